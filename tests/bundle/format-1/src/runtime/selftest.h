@@ -1,0 +1,101 @@
+/* What a self-test compares with. The includer defines EK_VALUE_BITS: 8 or 16 for integers, 32 for floats. */
+#ifndef EK_SELFTEST_H
+#define EK_SELFTEST_H
+
+#include "platform.h"
+
+#if EK_VALUE_BITS == 8
+typedef int8_t ek_value;
+#elif EK_VALUE_BITS == 16
+typedef int16_t ek_value;
+#else
+typedef float ek_value;
+#endif
+
+EK_INLINE ek_value ek_value_at(const void *values, size_t index)
+{
+    ek_value value;
+    memcpy(&value, (const uint8_t *)values + index * sizeof value, sizeof value);
+    return value;
+}
+
+/* Also true for a NaN, which -ffast-math would let a float comparison miss. */
+EK_INLINE int ek_exceeds(float difference, float tolerance)
+{
+    uint32_t a, b;
+    memcpy(&a, &difference, sizeof a);
+    memcpy(&b, &tolerance, sizeof b);
+    return (a & 0x7FFFFFFFu) > b;
+}
+
+EK_INLINE int ek_values_differ(const void *values, const ek_value *expected, size_t bytes, float tolerance)
+{
+    int differ = 0;
+    for (size_t i = 0; i < bytes / sizeof(ek_value); i++) {
+        differ |= ek_exceeds((float)ek_value_at(values, i) - (float)expected[i], tolerance);
+    }
+    return differ;
+}
+
+EK_INLINE int ek_samples_differ(const int16_t *samples, const int16_t *expected, int count)
+{
+    int differ = 0;
+    for (int i = 0; i < count; i++) differ |= samples[i] - expected[i] > 2 || expected[i] - samples[i] > 2;
+    return differ;
+}
+
+/* Uniform noise: full scale in every fourth frame, and halved from each frame to the next. */
+EK_INLINE void ek_noise(void *values, size_t bytes, int frame, uint32_t *seed)
+{
+    for (size_t at = 0; at < bytes; at += sizeof(ek_value)) {
+        *seed = *seed * 1664525u + 1013904223u;
+        const int32_t wide = ((int32_t)(*seed >> 16) - 32768) >> (frame % 4);
+        const ek_value value = EK_VALUE_BITS == 32 ? (ek_value)((float)wide / 32768)
+                                                   : (ek_value)(wide >> (EK_VALUE_BITS == 8 ? 8 : 0));
+        memcpy((uint8_t *)values + at, &value, sizeof value);
+    }
+}
+
+#if EK_VALUE_BITS == 32
+
+/* Floats are compared by a sum with signs that alternate unevenly, against the sum of their magnitudes. */
+typedef struct {
+    float sum, magnitude;
+} ek_digest;
+
+EK_INLINE void ek_digest_add(ek_digest *digest, const void *values, size_t bytes)
+{
+    for (size_t i = 0; i < bytes / sizeof(float); i++) {
+        const float value = ek_value_at(values, i);
+        digest->sum += i % 3 ? value : -2 * value;
+        digest->magnitude += value < 0 ? -value : value;
+    }
+}
+
+EK_INLINE int ek_digest_differs(const ek_digest *digest, float expected)
+{
+    return ek_exceeds(digest->sum - expected, 2e-5f * digest->magnitude + 1e-5f);
+}
+
+#else
+
+/* Integers are compared by their CRC-32. */
+typedef struct {
+    uint32_t crc;
+} ek_digest;
+
+EK_INLINE void ek_digest_add(ek_digest *digest, const void *values, size_t bytes)
+{
+    uint32_t crc = ~digest->crc;
+    for (size_t i = 0; i < bytes; i++) {
+        crc ^= ((const uint8_t *)values)[i];
+        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (0xEDB88320u & (0u - (crc & 1)));
+    }
+    digest->crc = ~crc;
+}
+
+EK_INLINE int ek_digest_differs(const ek_digest *digest, uint32_t expected) { return digest->crc != expected; }
+
+#endif
+
+#endif

@@ -1,0 +1,9 @@
+if(CONFIG_EDGEKIT_FASTENHANCER_T)
+  zephyr_library_named(fastenhancer_t)
+  zephyr_library_sources(
+    ../src/fastenhancer_t.c
+    ../src/fastenhancer_t_network.c
+    ../src/fastenhancer_t_selftest.c
+  )
+  zephyr_include_directories(../include)
+endif()

@@ -1,0 +1,4 @@
+name: "fastenhancer_t"
+build:
+  cmake: zephyr
+  kconfig: zephyr/Kconfig
