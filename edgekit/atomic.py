@@ -8,6 +8,8 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from edgekit.errors import InputError
+
 _AT_FDCWD, _RENAME_EXCHANGE = -100, 2
 
 
@@ -27,6 +29,24 @@ def replacing(path: Path) -> Iterator[Path]:
             finally:
                 if not final.exists():
                     previous.rename(final)
+
+
+def check_writable(path: Path) -> None:
+    """Refuse, before any work, a path that no file can be written to."""
+    try:
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Give the name of a file.")
+        tempfile.TemporaryDirectory(dir=path.resolve().parent, prefix=".edgekit-").cleanup()
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Choose another path.") from None
+
+
+def write_file(path: Path, content: bytes) -> None:
+    try:
+        with replacing(path) as new:
+            new.write_bytes(content)
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror}. Make room, or choose another path.") from None
 
 
 def _exchange(a: Path, b: Path) -> bool:

@@ -95,7 +95,7 @@ def cli() -> None:
     help="Audio files, folders or an .npy of spectra, beside the built-in audio. For --model: an .npz of frames.",
 )
 @click.option("--seed", type=click.IntRange(0), default=0, help="Of the built-in calibration audio.")
-@click.option("--as-published", is_flag=True, help="Upstream's exact behaviour: no level tracker, no state decay.")
+@click.option("--as-published", is_flag=True, help="Upstream's main release and exact behaviour, with no additions.")
 @click.option(
     "--level-tracker/--no-level-tracker", default=None, help="Bring quiet or loud speech to the network's level."
 )
@@ -124,6 +124,11 @@ def export(preset: str | None, model: Path | None, calibration: tuple[Path, ...]
     chosen = [precision for precision in ("int8", "int16x8", "float32") if options.pop(precision)]
     if len(chosen) > 1:
         raise InputError(f"--{' and --'.join(chosen)} exclude each other. Give one.")
+    if preset is None and model is None and options["weights"]:
+        from edgekit.models.trained import read_description
+
+        description = read_description(Path(options["weights"]))
+        preset = description.preset if description else None
     if (preset is None) == (model is None):
         raise InputError("Give either --preset, such as fastenhancer_t (see `edgekit list`), or --model FILE.keras.")
     options |= {"say": _say} | ({"precision": chosen[0]} if chosen else {})
@@ -224,6 +229,34 @@ def profile(bundle: Path | None, as_json: bool, **options: Any) -> None:
         _print_json({"bundle": str(opened.path), "unit": "instructions, emulated"} | dataclasses.asdict(result))
     else:
         console.print_profile(result)
+
+
+@cli.command()
+@click.option("--preset", required=True, help="A FastEnhancer from `edgekit list`.")
+@click.option("--noise", type=PATH, multiple=True, required=True, help="Recordings of noise alone: files or folders.")
+@click.option("--speech", type=PATH, multiple=True, help="Clean speech.  [default: the built-in synthetic voices]")
+@click.option("--rooms", type=PATH, multiple=True, help="Impulse responses, beside the generated ones.")
+@click.option("--weights", metavar="FILE|NAME", help="The weights to start from.  [default: starter, where they fit]")
+@click.option("--from-scratch", is_flag=True, help="Start from random weights.")
+@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", callback=_overrides, help="Change a param.")
+@click.option("--minutes", type=float, default=5, show_default=True, help="How long to train.")
+@click.option("--learning-rate", type=float, help="The peak rate.  [default: one that suits the start]")
+@click.option("--seed", type=click.IntRange(0), default=0, help="Of the mixing, and of random weights.")
+@click.option("-o", "--output", type=PATH, required=True, help="The .safetensors file to write.")
+def train(preset: str, **options: Any) -> None:
+    """Adapt a preset's weights to your own noise, or train new ones. The same command resumes a stopped run.
+
+    \b
+      edgekit train --preset fastenhancer_t --noise workshop/ -o workshop.safetensors
+      edgekit export --preset fastenhancer_t --weights workshop.safetensors
+    """
+    from edgekit import console
+    from edgekit.train import train
+
+    with console.progress_bar() as progress:
+        trained = train(preset, say=_say, progress=progress, **options)
+    console.print_scores(trained)
+    click.echo(f"Wrote {click.format_filename(trained.path)}. Give it to `edgekit export` with --weights.")
 
 
 @cli.command("list")

@@ -13,6 +13,7 @@ from rich.text import Text
 
 if TYPE_CHECKING:
     from edgekit.profile import Profile
+    from edgekit.train.run import Trained
     from edgekit.verify.result import Verdict
 
 _COLOURS = {"pass": "green", "fail": "bold red", "skipped": "yellow", "note": "blue"}
@@ -50,14 +51,13 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
 
 
 def print_catalogue() -> None:
-    from edgekit.importers.releases import releases_of
+    from edgekit.importers.releases import default_release, releases_of
     from edgekit.models.presets import PRESETS
     from edgekit.targets import builtin_targets
 
     def weights(preset: str) -> str:
-        return ", ".join(
-            name + ("" if release.tested else " (untested)") for name, release in releases_of(preset).items()
-        )
+        releases = sorted(releases_of(preset).values(), key=lambda release: release != default_release(preset))
+        return ", ".join(release.name + ("" if release.tested else " (untested)") for release in releases)
 
     def kilobytes(size: int | None) -> str:
         return f"{size // 1024:,} KiB" if size else "not checked"
@@ -84,6 +84,17 @@ def print_verdict(verdict: "Verdict") -> None:
     if worst := verdict.layers[:_SHOWN_LAYERS]:
         print("Layers that lose most:", ", ".join(f"{r.layer} ({r.operator}, {r.loss_db:.1f} dB)" for r in worst))
     print(verdict.summary)
+
+
+def print_scores(trained: "Trained") -> None:
+    from edgekit.verify.metrics import shown
+
+    rows = [(noise, stage, scores) for noise, stages in trained.scores.items() for stage, scores in stages.items()]
+    measures = list(rows[0][2])
+    cells = [(noise, stage, *(shown(name, scores[name]) for name in measures)) for noise, stage, scores in rows]
+    _print_table(("Held back from training", "Weights", *measures), cells, numbers=len(measures))
+    if "PESQ" not in measures:
+        print("For PESQ as well: pip install pesq")
 
 
 def print_profile(profile: "Profile") -> None:

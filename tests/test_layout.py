@@ -5,8 +5,8 @@ from pathlib import Path
 ROOT = Path(__file__).parents[1]
 ORDER = [
     *("__init__", "errors", "lazy", "quiet", "atomic", "resources", "rendering", "streaming", "targets"),
-    *("audio", "importers", "compiler", "runners", "frames", "models", "bundle"),
-    *("enhance", "profile", "verify", "export", "console", "cli", "__main__"),
+    *("audio", "material", "importers", "compiler", "runners", "frames", "models", "bundle"),
+    *("enhance", "profile", "verify", "export", "train", "console", "cli", "__main__"),
 ]
 
 

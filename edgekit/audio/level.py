@@ -1,9 +1,10 @@
 """The level tracker: a gain that brings speech to the level that a network was trained on.
 
-It remembers the peak frame level of speech. A louder sound turns the gain down at once, but is remembered only if it
-rose and fell like a syllable, so a click or a steady tone is forgotten as soon as it ends. The remembered level falls
-quickly while there is evidence of quieter speech, and hardly at all in a pause: a gain that crept up there would make
-the network take the next words for noise. templates/runtime/level.h is the same in C, with these constants.
+It follows the peak level of speech. A louder sound turns the gain down at once.
+When a quieter sound stands out from the background, the gain comes up to it within a syllable.
+So a quiet talker after a loud one is heard, and a bang is forgotten as soon as speech goes on.
+In a pause the gain hardly moves, since a network takes the next words for noise after it has heard loud noise.
+templates/runtime/level.h is the same in C, with these constants.
 """
 
 from dataclasses import asdict, dataclass
@@ -15,35 +16,45 @@ from edgekit.audio.stft import Framing
 
 @dataclass(frozen=True)
 class Tuning:
-    """Levels are the RMS of a frame in dBFS, rates dB a second, times seconds. The defaults suit FastEnhancer."""
+    """Levels are the RMS of a frame in dBFS, rates dB a second, and times seconds. The defaults suit FastEnhancer."""
 
-    target: float = -15.5
-    first_level: float = -15.5  # the speech level that is assumed at the start
-    dead_band: float = 1.5
+    target: float = -17.5  # where the peaks of speech are brought to
+    dead_band: float = 1.5  # a gain this small is left out
     min_gain: float = -15.0
     max_gain: float = 40.0
     silence: float = -100.0  # frames below this change nothing
-    window: float = 1.0  # "recent" is the last one to two of these
-    syllable_drop: float = 12.0  # a loud sound has ended when it is this far below its peak
-    syllable_min: float = 0.05
-    syllable_max: float = 1.5
-    first_headroom: float = 36.0  # at the start, speech is guessed to be at most this far above any frame
-    guess_time: float = 0.15  # for this long; neither this nor start_time passes during a loud sound
-    max_headroom: float = 46.0  # speech further than this above the recent floor is not believed
-    min_headroom: float = 14.0  # the remembered level never falls closer than this to the floor
-    speech_range: float = 28.0  # recent levels that span this much are surely speech
-    start_range: float = 8.0  # the same during start_time, while the level is still a guess
-    start_time: float = 4.0
-    gap: float = 4.0  # recent speech must be this much quieter to count as quieter
-    fast_release: float = 15.0
-    start_release: float = 8.0
-    slow_release: float = 0.25
+    peak_window: float = 0.3  # the recent peak is that of the last one to two of these
+    floor_window: float = 0.8  # and the floor is the lowest level of the last one to two of these
+    onset: float = 14.0  # a frame this far above the floor stands out from the background
+    gap: float = 10.0  # while sound stands out, the level is at most this far above the recent peak
+    min_headroom: float = 16.0  # the level never falls closer than this to the floor
+    max_headroom: float = 40.0  # and is never believed to be further than this above it
+    first_headroom: float = 25.0  # at the start, speech is guessed to be this far above the first frame
+    active_release: float = 4.0  # how fast the level falls while sound stands out
+    pause_release: float = 0.5  # and how fast otherwise
 
 
-STATE_FLOATS = 10
+STATE_FLOATS = 8
 """The size of level.h's state."""
 _NONE = -1000.0
-_LOWEST_HZ = 60.0  # an offset or rumble below this says nothing of the speech
+_LOWEST_HZ = 150.0
+"""Mains hum and rumble lie below this, and say nothing of the speech."""
+
+
+class _RecentPeak:
+    """The largest value of the last one to two windows."""
+
+    def __init__(self, window_frames: int) -> None:
+        self.window_frames = window_frames
+        self._this, self._last, self._frames = _NONE, _NONE, 0
+
+    def follow(self, value: float) -> float:
+        self._this = max(self._this, value)
+        peak = max(self._this, self._last)
+        self._frames += 1
+        if self._frames >= self.window_frames:
+            self._this, self._last, self._frames = _NONE, self._this, 0
+        return peak
 
 
 class LevelTracker:
@@ -51,22 +62,24 @@ class LevelTracker:
 
     def __init__(self, framing: Framing, tuning: Tuning) -> None:
         self._tuning = tuning
-        self.first_bin = max(2, round(_LOWEST_HZ * framing.n_fft / framing.sample_rate))
-        self.power_scale = 2 / (framing.n_fft * float(np.sum(framing.window**2)))
-        self.step = framing.hop / framing.sample_rate
-        self.window_frames = max(1, int(tuning.window / self.step))
-        self._level, self._burst, self._burst_time = tuning.first_level, _NONE, 0.0
-        self._highs, self._lows = [_NONE, _NONE], [-_NONE, -_NONE]
-        self._frames, self._age, self._gain = 0, 0.0, 0.0
+        self._first_bin = max(2, round(_LOWEST_HZ * framing.n_fft / framing.sample_rate))
+        self._power_scale = 2 / (framing.n_fft * float(np.sum(framing.window**2)))
+        self._step = framing.hop / framing.sample_rate
+        self._peak = _RecentPeak(max(1, int(tuning.peak_window / self._step)))
+        # The lowest level is the peak of the negated levels.
+        self._floor = _RecentPeak(max(1, int(tuning.floor_window / self._step)))
+        self._level, self._gain = _NONE, 0.0
 
     def defines(self) -> dict[str, int | float]:
         """What level.h needs."""
-        own = {name: getattr(self, name) for name in ("first_bin", "power_scale", "step", "window_frames")}
-        return {f"EK_LEVEL_{name.upper()}": value for name, value in (asdict(self._tuning) | own).items()}
+        values = {name: value for name, value in asdict(self._tuning).items() if not name.endswith("_window")}
+        values |= {"first_bin": self._first_bin, "power_scale": self._power_scale, "step": self._step}
+        values |= {"peak_frames": self._peak.window_frames, "floor_frames": self._floor.window_frames}
+        return {f"EK_LEVEL_{name.upper()}": value for name, value in values.items()}
 
     def gains(self, spectra: np.ndarray) -> np.ndarray:
         """Amplitude gains for complex (frames, bins) spectra."""
-        power = np.sum(np.abs(spectra[:, self.first_bin : -1]) ** 2, axis=1) * self.power_scale
+        power = np.sum(np.abs(spectra[:, self._first_bin : -1]) ** 2, axis=1) * self._power_scale
         levels = 10 * np.log10(power + 1e-20)
         return 10 ** (np.array([self._update(level) for level in levels.tolist()], np.float32) / 20)
 
@@ -74,42 +87,15 @@ class LevelTracker:
         tuning = self._tuning
         if now <= tuning.silence:
             return self._gain
-        if self._age < tuning.guess_time:
-            self._level = min(self._level, now + tuning.first_headroom)
-        self._follow_burst(now)
-        if self._burst == _NONE:
-            self._age = min(self._age + self.step, tuning.start_time)
-        self._release(now)
-        wanted = tuning.target - max(self._level, self._burst)
+        if self._level == _NONE:
+            self._level = min(now + tuning.first_headroom, tuning.target)
+        peak, floor = self._peak.follow(now), -self._floor.follow(-now)
+        if now > floor + tuning.onset:
+            fallen = min(self._level - tuning.active_release * self._step, peak + tuning.gap)
+        else:
+            fallen = min(self._level - tuning.pause_release * self._step, floor + tuning.max_headroom)
+        self._level = max(min(self._level, max(fallen, peak, floor + tuning.min_headroom)), now)
+        wanted = tuning.target - self._level
         wanted -= min(max(wanted, -tuning.dead_band), tuning.dead_band)
         self._gain = min(max(wanted, tuning.min_gain), tuning.max_gain)
         return self._gain
-
-    def _follow_burst(self, now: float) -> None:
-        tuning = self._tuning
-        if self._burst > _NONE:
-            self._burst_time += self.step
-            self._burst -= tuning.slow_release * self.step
-            if now < self._burst - tuning.syllable_drop:
-                if tuning.syllable_min < self._burst_time < tuning.syllable_max:
-                    self._level = max(self._level, self._burst)
-                self._burst, self._burst_time = _NONE, 0.0
-        if now > self._level:
-            self._burst = max(self._burst, now)
-
-    def _release(self, now: float) -> None:
-        tuning = self._tuning
-        self._highs[0], self._lows[0] = max(self._highs[0], now), min(self._lows[0], now)
-        high, low = max(self._highs), min(self._lows)
-        self._frames = (self._frames + 1) % self.window_frames
-        if not self._frames:
-            self._highs, self._lows = [_NONE, self._highs[0]], [-_NONE, self._lows[0]]
-
-        evident = high - low > tuning.speech_range or self._level - low > tuning.max_headroom
-        if evident and self._level > high + tuning.gap:
-            rate = tuning.fast_release
-        elif self._age < tuning.start_time and high - low > tuning.start_range:
-            rate = tuning.start_release
-        else:
-            rate = tuning.slow_release
-        self._level = min(self._level, max(self._level - rate * self.step, high, low + tuning.min_headroom))

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from edgekit.audio.mixing import mixtures
-from edgekit.audio.speech import builtin_speech
+from edgekit.material.mixing import mixtures
+from edgekit.material.speech import builtin_speech
 
 _CLIPS, _CLIP_SECONDS = 4, 2.0
 

@@ -25,6 +25,11 @@ class Framing:
         return len(self.window)
 
     @property
+    def window_size(self) -> int:
+        """The samples that a frame spans, without the zeros that pad a shorter window. Hann starts with one zero."""
+        return min(len(np.trim_zeros(self.window)) + 1, self.n_fft)
+
+    @property
     def bins(self) -> int:
         return self.n_fft // 2 + 1
 

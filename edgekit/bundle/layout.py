@@ -32,6 +32,7 @@ class AudioStages:
     audio: AudioInfo
     ends_header: str
     tracker: bool
+    remove_offset: bool
     defines: dict[str, int | float]
     tables: dict[str, np.ndarray]
     members: dict[str, int]
@@ -46,18 +47,21 @@ class AudioStages:
             "spectrum": 2 * framing.bins,
             "ends": max(1, ends.state_floats),
         }
-        return cls(
-            AudioInfo.of(family),
-            ends.header,
-            bool(tracker),
-            {**stft_defines(framing), **ends.defines, **(tracker.defines() if tracker else {})},
-            {**stft_tables(framing), **ends.tables},
-            members | {"dry": 1} | ({"level": level.STATE_FLOATS} if tracker else {}),
-        )
+        members["dry"] = 1
+        defines, tables = {**stft_defines(framing), **ends.defines}, {**stft_tables(framing), **ends.tables}
+        if tracker:
+            defines |= tracker.defines()
+            members["level"] = level.STATE_FLOATS
+        if offset := family.offset_remover(settings):
+            defines |= offset.defines() | {"EK_LOOKAHEAD_FRAMES": family.lookahead}
+            tables["ek_offset_leakage"] = offset.leakage.view(np.float32)
+            members["offset"] = 3 + family.lookahead
+        return cls(AudioInfo.of(family), ends.header, bool(tracker), bool(offset), defines, tables, members)
 
     @property
     def headers(self) -> list[str]:
-        return [self.ends_header, "runtime/stft.h", "runtime/power.h", *["runtime/level.h"] * self.tracker]
+        optional = ["runtime/level.h"] * self.tracker + ["runtime/offset.h"] * self.remove_offset
+        return [self.ends_header, "runtime/stft.h", "runtime/power.h", *optional]
 
     def context(self) -> dict[str, Any]:
         audio = self.audio

@@ -6,13 +6,15 @@ from pathlib import Path
 import numpy as np
 
 from edgekit.audio.files import duration, find_audio, read_mono
-from edgekit.audio.mixing import mixtures
-from edgekit.audio.speech import builtin_speech
 from edgekit.audio.stft import Framing
 from edgekit.errors import InputError
 from edgekit.frames import load_arrays
+from edgekit.material.mixing import mixtures
+from edgekit.material.scenes import Mixer, Sources
+from edgekit.material.speech import builtin_clips, builtin_speech
 
-_MIXTURES, _MIXTURE_SECONDS = 30, 3.0
+_MIXTURES, _MIXTURE_SECONDS = 21, 3.0
+_SCENES, _SCENE_SECONDS = _MIXTURES, 3.0
 _LEVELS_DBFS = (-38, -14)
 _OWN_SECONDS, _OWN_FILES, _LEAST_SECONDS = 45.0, 30, 0.1
 """The user's audio makes up at most a third of the material, so that no odd recording can spoil the model."""
@@ -21,11 +23,14 @@ _SILENT_RMS, _MOST_CLIPPED = 1e-5, 0.05
 
 
 def builtin_spectra(framing: Framing, seed: int) -> list[np.ndarray]:
-    speech = builtin_speech("calibration", framing.sample_rate)
-    return [
-        framing.analyze(m.noisy)
-        for m in mixtures(speech, framing.sample_rate, _MIXTURES, _MIXTURE_SECONDS, seed, level_dbfs=_LEVELS_DBFS)
-    ]
+    """Steady noises at every SNR, and everyday scenes: rooms, competing sounds, bangs and talkers in turns."""
+    rate = framing.sample_rate
+    steady = mixtures(
+        builtin_speech("calibration", rate), rate, _MIXTURES, _MIXTURE_SECONDS, seed, level_dbfs=_LEVELS_DBFS
+    )
+    mixer = Mixer(Sources(rate, builtin_clips("calibration", rate)), _SCENE_SECONDS, np.random.default_rng(seed))
+    scenes = [mixer.scene() for _ in range(_SCENES)]
+    return [framing.analyze(mixture.noisy) for pair in zip(steady, scenes, strict=True) for mixture in pair]
 
 
 def own_spectra(framing: Framing, paths: Sequence[Path]) -> tuple[list[np.ndarray], list[str]]:

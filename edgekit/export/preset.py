@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from edgekit.audio.files import Paths, as_paths
+from edgekit.audio.stft import Framing
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import Engine, WeightSource
 from edgekit.bundle.render import Recipe
@@ -15,11 +16,10 @@ from edgekit.bundle.stft_tables import stft_defines
 from edgekit.errors import InputError, invalid
 from edgekit.export.material import builtin_spectra, own_spectra
 from edgekit.export.pipeline import Say, convert, destination, finish, silent
-from edgekit.importers import locate_weights
+from edgekit.importers.releases import default_release
 from edgekit.models.family import Settings
-from edgekit.models.overrides import with_overrides
+from edgekit.models.loading import load_model
 from edgekit.models.presets import Precision, preset_named
-from edgekit.models.spec import family_of
 from edgekit.models.stream import features_of_spectra
 from edgekit.quiet import quiet
 from edgekit.targets import load_target
@@ -50,18 +50,19 @@ def export_preset(
     precision, name = precision or chosen.precision, preset if name is None else name
     _check_combination(precision, engine, whole_graph, as_published, level_tracker, state_decay_s)
     folder, part = destination(name, precision, engine, output), load_target(target)
-    config = Path(config) if config else None
-    family = family_of(chosen.params)
-    family = family.with_config(config) if config else family
-    family = family_of(with_overrides(family.params, overrides or {}))  # type: ignore[arg-type]
-    located = locate_weights(preset, weights, say)
-    say("Importing the weights")
-    with quiet():
-        family, tensors = family.read_weights(located.path, config)
+    if weights is None and not as_published:
+        weights = default_release(preset).name
+    model = load_model(preset, weights, Path(config) if config else None, overrides or {}, say)
+    family, tensors, located = model.family, model.tensors, model.located
     stft_defines(family.framing)
+    if change := _framing_change(model.trained_as.framing, family.framing):
+        say(
+            f"Warning: the weights were trained for another framing ({change}), and may sound worse than no "
+            "processing. Adapt them with `edgekit train` and the same --set, or leave it out."
+        )
 
-    settings = Settings() if as_published else family.default_settings(tensors)
-    settings = _changed(settings, False if whole_graph else level_tracker, state_decay_s)
+    settings = Settings() if as_published else model.settings
+    settings = _changed(settings, level_tracker, state_decay_s, whole_graph)
     own, left_out = own_spectra(family.framing, as_paths(calibration))
     for reason in left_out:
         say(f"Left out of calibration: {reason}")
@@ -77,7 +78,7 @@ def export_preset(
         name=release.name if release else located.path.name,
         sha256=located.sha256,
         url=release.url if release and not release.shipped else None,
-        terms=release.terms if release else None,
+        terms=model.terms,
     )
     used = {"seed": seed, "frames": sum(map(len, spectra)), "own_frames": sum(map(len, own))} if is_integer else None
     recipe = Recipe(name, precision, engine, part, source, preset, family, settings, used)
@@ -102,10 +103,25 @@ def _check_combination(
         )
 
 
-def _changed(settings: Settings, level_tracker: bool | None, state_decay_s: float | None) -> Settings:
+def _framing_change(trained: Framing, used: Framing) -> str:
+    """How the two differ, or an empty text."""
+    sizes = {
+        "sample_rate": (trained.sample_rate, used.sample_rate),
+        "n_fft": (trained.n_fft, used.n_fft),
+        "hop_size": (trained.hop, used.hop),
+        "win_size": (trained.window_size, used.window_size),
+    }
+    return ", ".join(f"{name} {before}, not {after}" for name, (before, after) in sizes.items() if before != after)
+
+
+def _changed(
+    settings: Settings, level_tracker: bool | None, state_decay_s: float | None, whole_graph: bool
+) -> Settings:
+    """The whole graph holds nothing that lies outside the model."""
     try:
         return Settings(
-            level_tracker=settings.level_tracker if level_tracker is None else level_tracker,
+            remove_offset=settings.remove_offset and not whole_graph,
+            level_tracker=(settings.level_tracker if level_tracker is None else level_tracker) and not whole_graph,
             state_decay_s=settings.state_decay_s if state_decay_s is None else state_decay_s or None,
         )
     except ValidationError as error:

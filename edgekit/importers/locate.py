@@ -28,7 +28,7 @@ class Located:
 
 
 def locate_weights(preset: str, weights: str | Path | None, say: Callable[[str], None]) -> Located:
-    """`weights` is a release's name, a path, or None for the default. `say` gets a release's source and terms."""
+    """`weights` is a release's name, a path, or None for upstream's main release. `say` gets its source and terms."""
     releases = releases_of(preset)
     if not releases:
         raise unknown_name("preset", preset, dict.fromkeys(release.preset for release in RELEASES))

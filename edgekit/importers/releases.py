@@ -89,9 +89,15 @@ RELEASES = (
         tested=True,
     ),
 )
-"""The first release of a preset is its default."""
+"""The first release of a preset is the one that upstream's paper and figures are about."""
 
 
 def releases_of(preset: str) -> dict[str, Release]:
-    """A preset's releases by name, the default first."""
+    """A preset's releases by name, in the order of RELEASES."""
     return {release.name: release for release in RELEASES if release.preset == preset}
+
+
+def default_release(preset: str) -> Release:
+    """The weights that do best on everyday recordings. Away from their own corpus, the `vd` weights harm speech."""
+    releases = releases_of(preset)
+    return releases.get("starter") or releases.get("dns") or next(iter(releases.values()))

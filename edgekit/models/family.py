@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from edgekit.audio.level import LevelTracker, Tuning
+from edgekit.audio.offset import OffsetRemover, OffsetTuning
 from edgekit.audio.stft import Framing
 from edgekit.errors import InputError
 
@@ -24,6 +25,7 @@ class Settings(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
+    remove_offset: bool = False
     level_tracker: bool = False
     state_decay_s: float | None = Field(default=None, gt=0, allow_inf_nan=False)
 
@@ -78,11 +80,19 @@ class Family(ABC):
 
     def default_settings(self, tensors: Tensors) -> Settings:
         """What is on unless the user asks for the model as published."""
-        return Settings(level_tracker=True)
+        return Settings(remove_offset=True, level_tracker=True)
 
     def tracker(self, settings: Settings) -> LevelTracker | None:
         """A new stream's level tracker, if it is on."""
         return LevelTracker(self.framing, self.level_tuning) if settings.level_tracker else None
+
+    def follows_level(self, settings: Settings) -> bool:
+        """Whether quiet and loud input sound like input at a normal level."""
+        return settings.level_tracker
+
+    def offset_remover(self, settings: Settings) -> OffsetRemover | None:
+        """A new stream's remover of DC, if it is on."""
+        return OffsetRemover(self.framing, OffsetTuning()) if settings.remove_offset else None
 
     @abstractmethod
     def model(self, batch_size: int | None, state_decay_s: float | None) -> "keras.Model":

@@ -3,21 +3,26 @@
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
 import numpy as np
 
 from edgekit.audio.files import duration, find_audio, from_pcm16, read_mono, to_pcm16
-from edgekit.audio.mixing import mixtures
-from edgekit.audio.speech import builtin_speech
 from edgekit.errors import InputError
+from edgekit.material.mixing import mixtures
+from edgekit.material.scenes import Mixer, Sources
+from edgekit.material.sounds import knock
+from edgekit.material.speech import builtin_clips, builtin_speech
 
 MAX_SECONDS = 4 * 3600
 QUIET_DB, LOUD_DB = -30, 8
+EVERYDAY_CONDITIONS = ("rooms", "transients", "talkers")
 _SEGMENT_SECONDS, _STREAM_SECONDS, _LEVEL_SECONDS = 15, 600, 150
 _CLIPS, _CLIP_SECONDS, _STREAM_PASSES = 8, 3.0, 4
-_NORMAL_DBFS = -22.0
+_NORMAL_DBFS, _TURN_DB = -22.0, -20.0
+_SCENE_SECONDS, _SCENE_SNRS_DB = 4.0, (0, 5, 10, 15, 5, 10)
 _LENGTH_SLACK = (0.25, 0.05)
 """A pair may differ in length by this many seconds, or by this share."""
 
@@ -31,7 +36,8 @@ class Segment:
 
     def scaled(self, db: float) -> "Segment":
         """As a 16-bit converter would give it at this gain, clipping included."""
-        return Segment(from_pcm16(to_pcm16(self.noisy * 10 ** (db / 20))), self.clean)
+        gain = np.float32(10 ** (db / 20))
+        return Segment(from_pcm16(to_pcm16(self.noisy * gain)), None if self.clean is None else self.clean * gain)
 
 
 @dataclass(frozen=True)
@@ -55,6 +61,26 @@ def builtin_conditions(sample_rate: int) -> list[Condition]:
         Condition("stream", seconds * _STREAM_PASSES, lambda: [lead + clips]),
         Condition("quiet", seconds, lambda: [[clip.scaled(QUIET_DB) for clip in clips]]),
         Condition("loud", seconds, lambda: [[clip.scaled(LOUD_DB) for clip in clips]]),
+        *_everyday_conditions(clips, sample_rate),
+    ]
+
+
+def _everyday_conditions(clips: list[Segment], sample_rate: int) -> list[Condition]:
+    """Each is one stream: rooms with competing sounds, bangs during quiet speech, and talkers in turns."""
+    sources = Sources(sample_rate, builtin_clips("verify", sample_rate))
+    mixer = Mixer(sources, _SCENE_SECONDS, np.random.default_rng(303))
+    scenes = [mixer.speech_in_noise(snr_db, _NORMAL_DBFS - 4, room_chance=1) for snr_db in _SCENE_SNRS_DB]
+    rooms = [Segment(scene.noisy, scene.clean).scaled(0) for scene in scenes]
+
+    # A bang has a segment of its own, which is not scored. What counts is the speech after it.
+    transients = []
+    for clip in clips[::2]:
+        bang = 0.8 * knock(sample_rate, np.random.default_rng(len(transients)))
+        transients += [Segment(bang, None), clip.scaled(_TURN_DB)]
+    turns = [clip.scaled(_TURN_DB * (index % 2)) for index, clip in enumerate(clips)]
+    return [
+        Condition(name, sum(len(segment.noisy) for segment in stream) / sample_rate, partial(list, [stream]))
+        for name, stream in zip(EVERYDAY_CONDITIONS, (rooms, transients, turns), strict=True)
     ]
 
 

@@ -2,6 +2,8 @@
 
 import importlib.util
 import warnings
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import soxr
@@ -63,6 +65,34 @@ def stoi(clean: np.ndarray, other: np.ndarray, sample_rate: int) -> float:
             return float(pystoi.stoi(clean, other, sample_rate))
         except (RuntimeWarning, np.exceptions.AxisError):
             return np.nan
+
+
+def speech_cut(clean: np.ndarray, other: np.ndarray, sample_rate: int) -> float:
+    """The share of speech frames that come out over 10 dB weaker than they are in the clean signal.
+
+    A speech frame is 20 ms long, and within 20 dB of the 95th percentile of the clean frames.
+    """
+    size = round(0.02 * sample_rate)
+    count = len(clean) // size
+    if not count:
+        return np.nan
+    meant, heard = (np.square(x[: count * size], dtype=float).reshape(count, size).sum(axis=1) for x in (clean, other))
+    is_speech = meant > np.percentile(meant, 95) / 100
+    return float(np.mean(heard[is_speech] < meant[is_speech] / 10)) if is_speech.any() else np.nan
+
+
+def measures(sample_rate: int) -> dict[str, Callable[[np.ndarray, np.ndarray], float]]:
+    """By name, each measure that takes the clean speech and another signal. PESQ is among them if it is installed."""
+    found = {"PESQ": pesq} if has_pesq() else {}
+    found |= {"STOI": stoi, "Speech cut": speech_cut}
+    return {name: partial(measure, sample_rate=sample_rate) for name, measure in found.items()} | {"SI-SDR": si_sdr}
+
+
+def shown(measure: str, value: float) -> str:
+    """A score as it is printed."""
+    return {"STOI": f"{value:.3f}", "Speech cut": f"{value:.1%}", "SI-SDR": f"{value:.1f} dB"}.get(
+        measure, f"{value:.2f}"
+    )
 
 
 def has_pesq() -> bool:

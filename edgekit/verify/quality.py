@@ -13,6 +13,10 @@ from edgekit.verify.material import Condition, Segment
 from edgekit.verify.result import Outcome, Quality, judged
 
 _EXCERPT_SECONDS = 12
+_STOI_TOLERANCE = 0.005
+"""Nearly clean recordings can only lose, and lose about this much."""
+_MOST_SPEECH_CUT = 0.1
+_NEEDS_CLEAN = "it needs clean references: give them with --clean"
 Played = tuple[Segment, np.ndarray, np.ndarray]
 
 
@@ -21,13 +25,7 @@ class Listener:
 
     def __init__(self, audio: AudioInfo, exact: Callable[[], Process], built: Callable[[], Process]) -> None:
         self._audio, self._makers = audio, (exact, built)
-        rate = audio.sample_rate
-        self._measures: dict[str, Callable[[np.ndarray, np.ndarray], float]] = {
-            "SI-SDR": metrics.si_sdr,
-            "STOI": lambda clean, other: metrics.stoi(clean, other, rate),
-        }
-        if metrics.has_pesq():
-            self._measures["PESQ"] = lambda clean, other: metrics.pesq(clean, other, rate)
+        self._measures = metrics.measures(audio.sample_rate)
         self._excerpt: list[np.ndarray] = []
 
     @property
@@ -85,9 +83,27 @@ def loss(quality: Quality, excuse: str | None) -> Outcome:
     return _judged(passed, detail if passed or excuse else f"{detail}: export at a wider precision", excuse)
 
 
-def gain(quality: Quality, excuse: str | None) -> Outcome:
-    """The bundle must improve on the input's SI-SDR."""
-    if "SI-SDR" not in quality.scores:
-        return "skipped", "it needs clean references: give them with --clean"
-    detail = ", ".join(f"{name} {s['noisy']:.2f} -> {s['bundle']:.2f}" for name, s in quality.scores.items())
-    return _judged(quality.scores["SI-SDR"]["bundle"] > quality.scores["SI-SDR"]["noisy"], detail, excuse)
+def gain(quality: Quality, excuse: str | None, own_audio: bool) -> Outcome:
+    """The bundle should raise SI-SDR and keep STOI. Only a loss of STOI on the user's own pairs is a failure."""
+    scores = {name: each for name, each in quality.scores.items() if name != "Speech cut"}
+    if "SI-SDR" not in scores:
+        return "skipped", _NEEDS_CLEAN
+    detail = ", ".join(
+        f"{name} {metrics.shown(name, each['noisy'])} -> {metrics.shown(name, each['bundle'])}"
+        for name, each in scores.items()
+    )
+    if "STOI" in scores and scores["STOI"]["bundle"] < scores["STOI"]["noisy"] - _STOI_TOLERANCE:
+        finding = "STOI falls, so the speech is harder to understand than with no processing"
+        if own_audio and not excuse:
+            return "fail", f"{detail}: {finding}. Use other weights, or adapt these with `edgekit train`"
+        return "note", f"{detail}: {excuse or finding}"
+    return _judged(scores["SI-SDR"]["bundle"] > scores["SI-SDR"]["noisy"], detail, excuse or "the model does not help")
+
+
+def speech_cut(quality: Quality, excuse: str | None) -> Outcome:
+    """PESQ and SI-SDR can rise when weak speech is removed with the noise, so that share is shown beside them."""
+    if "Speech cut" not in quality.scores:
+        return "skipped", _NEEDS_CLEAN
+    share = quality.scores["Speech cut"]["bundle"]
+    detail = f"{share:.1%} of the speech comes out over 10 dB too weak"
+    return _judged(share <= _MOST_SPEECH_CUT, detail, excuse or f"over {_MOST_SPEECH_CUT:.0%} is heard as gaps")

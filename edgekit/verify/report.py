@@ -16,7 +16,7 @@ from edgekit.bundle.folder import Bundle
 from edgekit.errors import InputError
 from edgekit.rendering import render
 from edgekit.verify.closed_loop import SPECTRAL_GATE_DB
-from edgekit.verify.metrics import magnitudes
+from edgekit.verify.metrics import magnitudes, shown
 from edgekit.verify.result import Verdict
 
 _RANGE_DB = 80
@@ -39,6 +39,7 @@ def write_report(verdict: Verdict, path: str | Path | None = None) -> Path:
     page = render(
         "report/report.html.j2",
         verdict=verdict,
+        shown=shown,
         manifest=manifest,
         players=_players(verdict.excerpt, audio.sample_rate) if audio and verdict.excerpt else [],
         chart=_chart(verdict),

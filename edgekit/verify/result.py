@@ -11,6 +11,8 @@ from edgekit.errors import EdgekitError, MissingToolError
 
 Status = Literal["pass", "fail", "skipped", "note"]
 Outcome = tuple[Status, str]
+_OF_SOUND = ("Gain", "Speech")
+"""The checks of how the weights sound, as opposed to how faithful the bundle is, have names that start so."""
 
 
 @dataclass(frozen=True)
@@ -88,8 +90,12 @@ class Verdict:
     @property
     def summary(self) -> str:
         counts = f"{self.count('pass')} passed, {self.count('fail')} failed, {self.count('skipped')} skipped"
-        return f"{'PASS' if self.passed else 'FAIL'}: {counts}"
+        line = f"{'PASS' if self.passed else 'FAIL'}: {counts}"
+        noted = [check.name for check in self.checks if check.status == "note" and check.name.startswith(_OF_SOUND)]
+        if conditions := dict.fromkeys(name.rpartition(", ")[2] for name in noted):
+            line += f". Note: these weights sound poor on this audio ({', '.join(conditions)})"
+        return line
 
     def as_json(self) -> dict[str, Any]:
         parts = {key: list(map(asdict, getattr(self, key))) for key in ("checks", "quality", "saturation", "layers")}
-        return {"bundle": str(self.bundle.path), "passed": self.passed, **parts}
+        return {"bundle": str(self.bundle.path), "passed": self.passed, "summary": self.summary, **parts}

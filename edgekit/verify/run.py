@@ -205,12 +205,14 @@ class _Verifier:
         rows = self.verdict.quality = [listener.listen(c, partial(heard, c.name)) for c in conditions]
         self.verdict.excerpt = listener.excerpt
         # A model left as published is not made for other levels, and there even float is erratic.
-        off_level = () if settings.level_tracker else ("quiet", "loud")
+        off_level = () if family.follows_level(settings) else ("quiet", "loud", "transients", "talkers")
         excuses = dict.fromkeys(off_level, "this level needs the level tracker, which is off")
         checks = [Check(f"Loss against float, {r.condition}", *quality.loss(r, excuses.get(r.condition))) for r in rows]
-        for row in rows:
-            excuse = excuses.get(row.condition) or ("the model does not help on this audio" if own_audio else None)
-            checks.append(Check(f"Gain over noisy, {row.condition}", *quality.gain(row, excuse)))
+        checks += [
+            Check(f"Gain over noisy, {r.condition}", *quality.gain(r, excuses.get(r.condition), own_audio))
+            for r in rows
+        ]
+        checks += [Check(f"Speech cut, {r.condition}", *quality.speech_cut(r, excuses.get(r.condition))) for r in rows]
         if not metrics.has_pesq():
             checks.append(Check("PESQ", "skipped", "install it with `pip install pesq`; no gate depends on it"))
         return checks

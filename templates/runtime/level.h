@@ -1,8 +1,8 @@
 /* The level tracker: a gain that brings speech to the level that the network was trained on.
 
-   It remembers the peak frame level of speech. A louder sound turns the gain down at once, but is remembered only if
-   it rose and fell like a syllable. The remembered level falls quickly while there is evidence of quieter speech, and
-   hardly at all in a pause. Levels are in dBFS; the includer defines EK_N_FFT and the EK_LEVEL_ constants. */
+   It follows the peak level of speech. A louder sound turns the gain down at once. When a quieter sound stands out
+   from the background, the gain comes up to it within a syllable. In a pause the gain hardly moves.
+   Levels are in dBFS. The includer defines EK_N_FFT, and the EK_LEVEL_ constants that edgekit/audio/level.py explains. */
 #ifndef EK_LEVEL_H
 #define EK_LEVEL_H
 
@@ -10,78 +10,66 @@
 
 #define EK_LEVEL_NONE (-1000.0f)
 
+/* The largest value of this window and of the last, and the frames that this one has had. */
 typedef struct {
-    float level, gain, age;
-    float burst, burst_time;       /* the peak and the length of a sound above `level` that has not ended */
-    float highs[2], lows[2], frames; /* extremes of this window and the last, and the frames of this one */
+    float this_window, last_window, frames;
+} ek_recent_peak;
+
+typedef struct {
+    float level, gain;
+    ek_recent_peak peak, negated_floor;
 } ek_level;
 
-EK_INLINE float ek_larger(float a, float b) { return a > b ? a : b; }
-EK_INLINE float ek_smaller(float a, float b) { return a < b ? a : b; }
-
-EK_INLINE void ek_level_init(ek_level *s)
+EK_INLINE void ek_level_init(ek_level *state)
 {
-    s->level = EK_LEVEL_FIRST_LEVEL;
-    s->gain = s->age = s->burst_time = s->frames = 0.0f;
-    s->burst = s->highs[0] = s->highs[1] = EK_LEVEL_NONE;
-    s->lows[0] = s->lows[1] = -EK_LEVEL_NONE;
+    const ek_recent_peak none = {EK_LEVEL_NONE, EK_LEVEL_NONE, 0.0f};
+    state->level = EK_LEVEL_NONE;
+    state->gain = 0.0f;
+    state->peak = none;
+    state->negated_floor = none;
 }
 
-EK_INLINE void ek_level_follow_burst(ek_level *s, float now)
+/* Takes a frame's value, and gives the largest of the last one to two windows. */
+EK_INLINE float ek_follow_peak(ek_recent_peak *recent, float value, int window_frames)
 {
-    if (s->burst > EK_LEVEL_NONE) {
-        s->burst_time += EK_LEVEL_STEP;
-        s->burst -= EK_LEVEL_SLOW_RELEASE * EK_LEVEL_STEP;
-        if (now < s->burst - EK_LEVEL_SYLLABLE_DROP) {
-            if (s->burst_time > EK_LEVEL_SYLLABLE_MIN && s->burst_time < EK_LEVEL_SYLLABLE_MAX) {
-                s->level = ek_larger(s->level, s->burst);
-            }
-            s->burst = EK_LEVEL_NONE;
-            s->burst_time = 0.0f;
-        }
+    recent->this_window = ek_larger(recent->this_window, value);
+    const float peak = ek_larger(recent->this_window, recent->last_window);
+    recent->frames += 1.0f;
+    if (recent->frames >= (float)window_frames) {
+        recent->last_window = recent->this_window;
+        recent->this_window = EK_LEVEL_NONE;
+        recent->frames = 0.0f;
     }
-    if (now > s->level) s->burst = ek_larger(s->burst, now);
+    return peak;
 }
 
-EK_INLINE void ek_level_release(ek_level *s, float now)
+EK_INLINE void ek_level_update(ek_level *state, float now)
 {
-    s->highs[0] = ek_larger(s->highs[0], now);
-    s->lows[0] = ek_smaller(s->lows[0], now);
-    const float high = ek_larger(s->highs[0], s->highs[1]), low = ek_smaller(s->lows[0], s->lows[1]);
-    s->frames += 1.0f;
-    if (s->frames >= (float)EK_LEVEL_WINDOW_FRAMES) {
-        s->highs[1] = s->highs[0], s->highs[0] = EK_LEVEL_NONE;
-        s->lows[1] = s->lows[0], s->lows[0] = -EK_LEVEL_NONE;
-        s->frames = 0.0f;
-    }
+    if (state->level <= EK_LEVEL_NONE) state->level = ek_smaller(now + EK_LEVEL_FIRST_HEADROOM, EK_LEVEL_TARGET);
+    const float peak = ek_follow_peak(&state->peak, now, EK_LEVEL_PEAK_FRAMES);
+    const float floor_level = -ek_follow_peak(&state->negated_floor, -now, EK_LEVEL_FLOOR_FRAMES);
 
-    const int evident = high - low > EK_LEVEL_SPEECH_RANGE || s->level - low > EK_LEVEL_MAX_HEADROOM;
-    float rate = EK_LEVEL_SLOW_RELEASE;
-    if (evident && s->level > high + EK_LEVEL_GAP) rate = EK_LEVEL_FAST_RELEASE;
-    else if (s->age < EK_LEVEL_START_TIME && high - low > EK_LEVEL_START_RANGE) rate = EK_LEVEL_START_RELEASE;
-    const float lowest = ek_larger(high, low + EK_LEVEL_MIN_HEADROOM);
-    s->level = ek_smaller(s->level, ek_larger(s->level - rate * EK_LEVEL_STEP, lowest));
+    float fallen;
+    if (now > floor_level + EK_LEVEL_ONSET) {
+        fallen = ek_smaller(state->level - EK_LEVEL_ACTIVE_RELEASE * EK_LEVEL_STEP, peak + EK_LEVEL_GAP);
+    } else {
+        fallen = ek_smaller(state->level - EK_LEVEL_PAUSE_RELEASE * EK_LEVEL_STEP, floor_level + EK_LEVEL_MAX_HEADROOM);
+    }
+    const float lowest = ek_larger(peak, floor_level + EK_LEVEL_MIN_HEADROOM);
+    state->level = ek_larger(ek_smaller(state->level, ek_larger(fallen, lowest)), now);
+
+    float wanted = EK_LEVEL_TARGET - state->level;
+    wanted -= ek_smaller(ek_larger(wanted, -EK_LEVEL_DEAD_BAND), EK_LEVEL_DEAD_BAND);
+    state->gain = ek_smaller(ek_larger(wanted, EK_LEVEL_MIN_GAIN), EK_LEVEL_MAX_GAIN);
 }
 
 /* The amplitude gain for a frame. */
-EK_INLINE float ek_level_gain(ek_level *s, const float *spectrum)
+EK_INLINE float ek_level_gain(ek_level *state, const float *spectrum)
 {
-    ek_vf sum = ek_splat(0.0f);
-    EK_EACH(EK_N_FFT - 2 * EK_LEVEL_FIRST_BIN, i, count) {
-        const ek_vf x = ek_load(spectrum + 2 * EK_LEVEL_FIRST_BIN + i, count);
-        sum = ek_mul_add(x, x, sum);
-    }
-    const float now = ek_first(ek_to_db(ek_splat(ek_sum(sum) * EK_LEVEL_POWER_SCALE + 1e-20f)));
-    if (now > EK_LEVEL_SILENCE) {
-        if (s->age < EK_LEVEL_GUESS_TIME) s->level = ek_smaller(s->level, now + EK_LEVEL_FIRST_HEADROOM);
-        ek_level_follow_burst(s, now);
-        if (s->burst <= EK_LEVEL_NONE) s->age = ek_smaller(s->age + EK_LEVEL_STEP, EK_LEVEL_START_TIME);
-        ek_level_release(s, now);
-        float wanted = EK_LEVEL_TARGET - ek_larger(s->level, s->burst);
-        wanted -= ek_smaller(ek_larger(wanted, -EK_LEVEL_DEAD_BAND), EK_LEVEL_DEAD_BAND);
-        s->gain = ek_smaller(ek_larger(wanted, EK_LEVEL_MIN_GAIN), EK_LEVEL_MAX_GAIN);
-    }
-    return ek_first(ek_from_db(ek_splat(0.5f * s->gain)));
+    const float power = ek_sum_of_squares(spectrum + 2 * EK_LEVEL_FIRST_BIN, EK_N_FFT - 2 * EK_LEVEL_FIRST_BIN);
+    const float now = ek_first(ek_to_db(ek_splat(power * EK_LEVEL_POWER_SCALE + 1e-20f)));
+    if (now > EK_LEVEL_SILENCE) ek_level_update(state, now);
+    return ek_first(ek_from_db(ek_splat(0.5f * state->gain)));
 }
 
 #endif

@@ -25,6 +25,9 @@ EK_INLINE int32_t ek_nearest(float value)
 
 #endif
 
+EK_INLINE float ek_larger(float a, float b) { return a > b ? a : b; }
+EK_INLINE float ek_smaller(float a, float b) { return a < b ? a : b; }
+
 #if EK_HELIUM_FLOAT
 
 #define EK_LANES 4
@@ -42,6 +45,7 @@ EK_INLINE ek_vf ek_mul(ek_vf a, ek_vf b) { return vmulq_f32(a, b); }
 EK_INLINE ek_vf ek_add_n(ek_vf a, float b) { return vaddq_n_f32(a, b); }
 EK_INLINE ek_vf ek_mul_n(ek_vf a, float b) { return vmulq_n_f32(a, b); }
 EK_INLINE ek_vf ek_maximum(ek_vf a, ek_vf b) { return vmaxnmq_f32(a, b); }
+EK_INLINE ek_vf ek_minimum(ek_vf a, ek_vf b) { return vminnmq_f32(a, b); }
 EK_INLINE ek_vf ek_mul_add(ek_vf a, ek_vf b, ek_vf c) { return vfmaq_f32(c, a, b); }
 EK_INLINE ek_vf ek_mul_add_n(ek_vf a, ek_vf b, float c) { return vfmasq_n_f32(a, b, c); }
 EK_INLINE ek_vf ek_sub_mul(ek_vf c, ek_vf a, ek_vf b) { return vfmsq_f32(c, a, b); }
@@ -120,7 +124,8 @@ EK_INLINE ek_vf ek_sub(ek_vf a, ek_vf b) { return a - b; }
 EK_INLINE ek_vf ek_mul(ek_vf a, ek_vf b) { return a * b; }
 EK_INLINE ek_vf ek_add_n(ek_vf a, float b) { return a + b; }
 EK_INLINE ek_vf ek_mul_n(ek_vf a, float b) { return a * b; }
-EK_INLINE ek_vf ek_maximum(ek_vf a, ek_vf b) { return a > b ? a : b; }
+EK_INLINE ek_vf ek_maximum(ek_vf a, ek_vf b) { return ek_larger(a, b); }
+EK_INLINE ek_vf ek_minimum(ek_vf a, ek_vf b) { return ek_smaller(a, b); }
 EK_INLINE ek_vf ek_mul_add(ek_vf a, ek_vf b, ek_vf c) { return a * b + c; }
 EK_INLINE ek_vf ek_mul_add_n(ek_vf a, ek_vf b, float c) { return a * b + c; }
 EK_INLINE ek_vf ek_sub_mul(ek_vf c, ek_vf a, ek_vf b) { return c - a * b; }
@@ -158,6 +163,16 @@ EK_INLINE void ek_store_split(float *to, ek_split value) { to[0] = value.val[0],
 /* Visits `total` values a vector at a time; `count` is for the loads and stores of the vector at `i`. */
 #define EK_EACH(total, i, count) \
     EK_ROLLED for (int i = 0, count; count = EK_COUNT(total, i), (void)count, i < (total); i += EK_LANES)
+
+EK_INLINE float ek_sum_of_squares(const float *values, const int total)
+{
+    ek_vf sum = ek_splat(0.0f);
+    EK_EACH(total, i, count) {
+        const ek_vf x = ek_load(values + i, count);
+        sum = ek_mul_add(x, x, sum);
+    }
+    return ek_sum(sum);
+}
 
 EK_INLINE ek_vf ek_split_power(ek_split z) { return ek_mul_add(z.val[0], z.val[0], ek_mul(z.val[1], z.val[1])); }
 

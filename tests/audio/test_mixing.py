@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import welch
 
-from edgekit.audio.mixing import mixtures
-from edgekit.audio.noise import NOISE_KINDS, generate_noise
-from edgekit.audio.speech import builtin_speech
+from edgekit.material.mixing import mixtures
+from edgekit.material.noise import NOISE_KINDS, generate_noise
+from edgekit.material.speech import builtin_speech
 
 
 @pytest.fixture(scope="module")

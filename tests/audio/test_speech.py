@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.signal import welch
 
-from edgekit.audio.speech import builtin_speech
+from edgekit.material.speech import builtin_speech
 from edgekit.resources import DATA
 
 

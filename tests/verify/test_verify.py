@@ -10,9 +10,9 @@ import soxr
 from hypothesis import given
 from hypothesis import strategies as st
 
-from edgekit.audio.mixing import mixtures
-from edgekit.audio.speech import builtin_speech
 from edgekit.errors import InputError
+from edgekit.material.mixing import mixtures
+from edgekit.material.speech import builtin_speech
 from edgekit.verify import metrics, verify, write_report
 from edgekit.verify.material import pair_files
 from tests.firmware.building import renderer_of, write

@@ -11,6 +11,7 @@ from edgekit.importers import assign_weights
 from edgekit.models.family import CEnds, Ends, Family, Settings, Tensors
 from edgekit.models.fastenhancer.ends import FastEnhancerEnds
 from edgekit.models.fastenhancer.framing import fastenhancer_framing
+from edgekit.models.fastenhancer.levels import LevelConstants, LevelEnds
 from edgekit.models.fastenhancer.params import MAGNITUDE_FLOOR, FastEnhancerParams
 from edgekit.models.fastenhancer.tensors import layer_weights
 
@@ -50,7 +51,14 @@ class FastEnhancer(Family):
         return FastEnhancer(params), tensors
 
     def default_settings(self, tensors: Tensors) -> Settings:
-        return Settings(level_tracker=True, state_decay_s=_MEASURED_DECAY_S.get(_fingerprint(tensors)))
+        return Settings(
+            remove_offset=True,
+            level_tracker=self.params.features == "spectrum",
+            state_decay_s=_MEASURED_DECAY_S.get(_fingerprint(tensors)),
+        )
+
+    def follows_level(self, settings: Settings) -> bool:
+        return settings.level_tracker or self.params.features == "levels"
 
     def model(self, batch_size: int | None, state_decay_s: float | None) -> "keras.Model":
         from edgekit.models.fastenhancer.model import build_model
@@ -70,8 +78,10 @@ class FastEnhancer(Family):
         return model
 
     def ends(self) -> Ends:
-        return FastEnhancerEnds(self.params)
+        return LevelEnds(self.params) if self.params.features == "levels" else FastEnhancerEnds(self.params)
 
     def c_ends(self) -> CEnds:
+        if self.params.features == "levels":
+            return CEnds("runtime/ends/levels.h", self.params.bins + 1, LevelConstants.of(self.params).defines())
         defines = {"EK_COMPRESSION": self.params.input_compression, "EK_POWER_FLOOR": MAGNITUDE_FLOOR**2}
         return CEnds("runtime/ends/fastenhancer.h", 0, defines)

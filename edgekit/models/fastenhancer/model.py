@@ -1,12 +1,18 @@
-"""The spectrum-to-spectrum Keras model: compression, the network, and the mask."""
+"""The spectrum-to-spectrum Keras model: features, the network, and the mask."""
+
+import math
 
 import keras
 from keras import ops
 
+from edgekit.models.fastenhancer.levels import LevelConstants
 from edgekit.models.fastenhancer.network import build_network, state_inputs
 from edgekit.models.fastenhancer.params import MAGNITUDE_FLOOR, FastEnhancerParams
 from edgekit.models.layers import StreamingModel, Tensor, named
-from edgekit.streaming import state_out
+from edgekit.streaming import state_in, state_out
+
+Step = tuple[Tensor, list[Tensor], list[Tensor]]
+"""The enhanced bins, the state inputs, and the new states."""
 
 
 def _power(x: Tensor) -> Tensor:
@@ -25,16 +31,41 @@ def apply_mask(features: Tensor, mask: Tensor) -> Tensor:
     return features * c + ops.concatenate([-b, a], axis=-1) * d
 
 
+def _with_spectrum(params: FastEnhancerParams, network: keras.Model, seen: Tensor, states: dict[str, Tensor]) -> Step:
+    features = compress(params, seen)
+    results = network({"features_in": features, **states})
+    masked = apply_mask(features, results["mask_out"])
+    enhanced = masked * ops.power(_power(masked), (1 / params.input_compression - 1) / 2)
+    return enhanced, list(states.values()), [results[state_out(k)] for k in range(len(states))]
+
+
+def _with_levels(params: FastEnhancerParams, network: keras.Model, seen: Tensor, states: dict[str, Tensor]) -> Step:
+    """The background and the count of frames heard are two more states."""
+    constants, count = LevelConstants.of(params), len(states)
+    background = keras.Input((params.bins,), seen.shape[0], name=state_in(count))
+    frames_heard = keras.Input((1,), seen.shape[0], name=state_in(count + 1))
+    power = ops.sum(seen * seen, axis=-1)
+    levels = ops.log(power + constants.power_floor) * (10 / math.log(10))
+    # A steep ramp stands for a comparison, which keeps every tensor in float.
+    is_heard = ops.clip((ops.sum(power, axis=1, keepdims=True) - constants.silent_power) * 1e20, 0, 1)
+    counted = frames_heard + is_heard
+    followed = constants.followed(ops, background, levels, ops.maximum(counted, 1))
+    followed = background + is_heard * (followed - background)
+    results = network({"features_in": constants.features(ops, levels, background, followed), **states})
+    new_states = [results[state_out(k)] for k in range(count)]
+    enhanced = seen * (results["mask_out"] * results["mask_out"])
+    return enhanced, [*states.values(), background, frames_heard], [*new_states, followed, counted]
+
+
 def build_model(params: FastEnhancerParams, batch_size: int | None, state_decay_s: float | None) -> keras.Model:
     """`[spec_in, *states]` to `[spec_out, *states]`, one STFT frame a call."""
     spectrum = keras.Input((params.bins + 1, 1, 2), batch_size, name="spec_in")
-    states = state_inputs(params, batch_size)
-    features = compress(params, ops.reshape(spectrum[:, :-1], (-1, params.bins, 2)))
-    results = build_network(params, batch_size, state_decay_s)({"features_in": features, **states})
-    masked = apply_mask(features, results["mask_out"])
-    enhanced = masked * ops.power(_power(masked), (1 / params.input_compression - 1) / 2)
+    seen = ops.reshape(spectrum[:, :-1], (-1, params.bins, 2))
+    step = _with_levels if params.features == "levels" else _with_spectrum
+    network = build_network(params, batch_size, state_decay_s)
+    enhanced, states, new_states = step(params, network, seen, state_inputs(params, batch_size))
     outputs = {
         "spec_out": ops.pad(ops.expand_dims(enhanced, 2), [(0, 0), (0, 1), (0, 0), (0, 0)]),
-        **{state_out(k): results[state_out(k)] for k in range(len(states))},
+        **{state_out(k): state for k, state in enumerate(new_states)},
     }
-    return StreamingModel([spectrum, *states.values()], list(named(outputs).values()), name="fastenhancer")
+    return StreamingModel([spectrum, *states], list(named(outputs).values()), name="fastenhancer")

@@ -1,4 +1,4 @@
-"""The FastEnhancer network, compressed spectrum in and complex mask out: the part that is quantized."""
+"""The FastEnhancer network, features in and mask out: the part that is quantized."""
 
 import keras
 from keras import ops
@@ -71,7 +71,7 @@ class Block:
 
 
 class Decoder:
-    """Bands and the skips to the mask (batch, bins, 2)."""
+    """Bands and the skips to the mask (batch, bins, mask channels)."""
 
     def __init__(self, params: FastEnhancerParams) -> None:
         self.params = params
@@ -80,7 +80,7 @@ class Decoder:
         self.widen_bias = Offset(1, name="widen_bias")
         self.merges = [conv(f"merge{i}", params.channels) for i in range(len(params.kernel_size))]
         self.convs = [conv(f"decoder{i}", params.channels, taps) for i, taps in enumerate(params.kernel_size[:0:-1])]
-        self.mask = conv("mask", 2 * params.stride, mask_taps(params))
+        self.mask = conv("mask", params.mask_channels * params.stride, mask_taps(params))
 
     def __call__(self, bands: Tensor, skips: list[Tensor]) -> Tensor:
         params = self.params
@@ -91,7 +91,8 @@ class Decoder:
             y = _activate(params, layer(self._merge(i, x, skips)))
             x = x + y if params.resnet else y
         mask = self.mask(self._merge(len(self.convs), x, skips))
-        return ops.reshape(getattr(ops, params.mask)(mask) if params.mask else mask, (-1, params.bins, 2))
+        mask = getattr(ops, params.mask)(mask) if params.mask else mask
+        return ops.reshape(mask, (-1, params.bins, params.mask_channels))
 
     def _merge(self, i: int, x: Tensor, skips: list[Tensor]) -> Tensor:
         return _activate(self.params, self.merges[i](ops.concatenate([x, skips[-1 - i]], axis=-1)))

@@ -42,6 +42,10 @@ class FastEnhancerParams(BaseModel):
     n_fft: int = Field(default=512, ge=32, le=8192)
     hop_size: PositiveInt = 256
     win_size: PositiveInt | None = Field(default=None, description="A shorter Hann window, centred in n_fft")
+    features: Literal["spectrum", "levels"] = Field(
+        default="spectrum",
+        description="Upstream's compressed spectrum with a complex mask, or relative levels with a real gain",
+    )
     input_compression: float = Field(default=0.3, ge=0.1, le=1)
     channels: int = Field(default=24, ge=1, le=1024)
     kernel_size: tuple[PositiveInt, ...] = Field(default=(8, 3, 3), min_length=1, max_length=16)
@@ -55,6 +59,11 @@ class FastEnhancerParams(BaseModel):
     def bins(self) -> int:
         """The bins that the network sees: all but Nyquist."""
         return self.n_fft // 2
+
+    @property
+    def mask_channels(self) -> int:
+        """The values that the network gives for each bin."""
+        return 2 if self.features == "spectrum" else 1
 
     @property
     def positions(self) -> int:

@@ -44,7 +44,9 @@ def fastenhancer_weight_shapes(params: FastEnhancerParams) -> dict[str, tuple[in
         conv(f"decoder.{i}.0", wide, 2 * wide, 1)
         conv(f"decoder.{i}.2", wide, wide, taps)
     conv("dec_post.0", wide, 2 * wide, 1)
-    shapes.update({"dec_post.2.weight": (wide, 2, first), "dec_post.2.bias": (2,)})
+    shapes.update(
+        {"dec_post.2.weight": (wide, params.mask_channels, first), "dec_post.2.bias": (params.mask_channels,)}
+    )
     return shapes
 
 
@@ -113,11 +115,11 @@ def _block(params: FastEnhancerParams, tensors: Tensors, path: str) -> dict[str,
 
 
 def _mask(params: FastEnhancerParams, tensors: Tensors) -> tuple[Any, Any]:
-    """The cropped transposed convolution as a plain one whose channels are (phase, re/im)."""
+    """The cropped transposed convolution as a plain one whose channels are (phase, mask channel)."""
     size, stride, taps = params.kernel_size[0], params.stride, mask_taps(params)
     offsets = np.arange(taps) - taps // 2
     source = np.arange(stride) + (size - stride) // 2 - stride * offsets[:, None]
     inside = ((source >= 0) & (source < size)).astype(np.float32)
     kernel = tensors["dec_post.2.weight"][:, :, source.clip(0, size - 1)] * inside
-    bias = tensors["dec_post.2.bias"][np.tile([0, 1], stride)]
-    return kernel.transpose(2, 0, 3, 1).reshape(taps, params.channels, 2 * stride), bias
+    bias = tensors["dec_post.2.bias"][np.tile(np.arange(params.mask_channels), stride)]
+    return kernel.transpose(2, 0, 3, 1).reshape(taps, params.channels, -1), bias

@@ -19,45 +19,45 @@ def generate_noise(kind: str, speech: Sequence[np.ndarray], sample_rate: int, si
     """`size` samples of one of NOISE_KINDS over a steady floor, at unit RMS. Babble is made of `speech`."""
     match kind:
         case "coloured":
-            noise = _coloured(sample_rate, size, rng)
+            noise = coloured(sample_rate, size, rng)
         case "babble":
-            noise = _babble(speech, size, rng)
+            noise = babble(speech, size, rng)
         case "modulated":
-            noise = np.sum([_coloured(sample_rate, size, rng) * _swell(sample_rate, size, rng) for _ in range(2)], 0)
+            noise = np.sum([coloured(sample_rate, size, rng) * swell(sample_rate, size, rng) for _ in range(2)], 0)
         case "hum":
-            noise = _hum(sample_rate, size, rng)
+            noise = hum(sample_rate, size, rng)
         case "impulses":
-            noise = _impulses(sample_rate, size, rng)
+            noise = impulses(sample_rate, size, rng)
         case _:
             raise ValueError(f"no noise of kind {kind!r}")
-    noise = noise / rms(noise) + _coloured(sample_rate, size, rng) * 10 ** (rng.uniform(-15, 5) / 20)
+    noise = noise / rms(noise) + coloured(sample_rate, size, rng) * 10 ** (rng.uniform(-15, 5) / 20)
     return (noise / rms(noise)).astype(np.float32)
 
 
-def _fast_size(size: int) -> int:
+def fast_size(size: int) -> int:
     """The next length with at most three significant bits, which an FFT factors well."""
     step = 1 << max(size.bit_length() - 3, 1)
     return -(-size // step) * step
 
 
-def _coloured(sample_rate: int, size: int, rng: Generator) -> np.ndarray:
+def coloured(sample_rate: int, size: int, rng: Generator) -> np.ndarray:
     """Anything from white noise to a rumble, with broad bumps in its spectrum."""
     shape_db = rng.uniform(-8, 1) * np.arange(_OCTAVES) + rng.normal(0, 4, _OCTAVES)
     shape_db[:2] -= rng.uniform(0, 12) * np.array([2, 1])
-    octaves = np.log2(np.maximum(np.fft.rfftfreq(_fast_size(size), 1 / sample_rate) / 25, 1))
+    octaves = np.log2(np.maximum(np.fft.rfftfreq(fast_size(size), 1 / sample_rate) / 25, 1))
     gain = np.interp(octaves, np.arange(_OCTAVES), 10 ** (shape_db / 20)).astype(np.float32)
     noise = np.fft.irfft(gain * rng.standard_normal(2 * len(gain), np.float32).view(np.complex64))[:size]
     return noise / rms(noise)
 
 
-def _swell(sample_rate: int, size: int, rng: Generator) -> np.ndarray:
+def swell(sample_rate: int, size: int, rng: Generator) -> np.ndarray:
     """A gain that wanders between once in three seconds and ten times a second."""
     knots = int(size / sample_rate * 10 ** rng.uniform(-0.5, 1)) + 2
     gains = 10 ** (rng.normal(0, rng.uniform(2, 8), knots) / 20)
     return np.interp(np.linspace(0, knots - 1, size), np.arange(knots), gains)
 
 
-def _babble(speech: Sequence[np.ndarray], size: int, rng: Generator) -> np.ndarray:
+def babble(speech: Sequence[np.ndarray], size: int, rng: Generator) -> np.ndarray:
     babble = np.zeros(size, np.float32)
     for _ in range(rng.integers(5, 13)):
         start = 0
@@ -70,7 +70,7 @@ def _babble(speech: Sequence[np.ndarray], size: int, rng: Generator) -> np.ndarr
     return babble
 
 
-def _hum(sample_rate: int, size: int, rng: Generator) -> np.ndarray:
+def hum(sample_rate: int, size: int, rng: Generator) -> np.ndarray:
     """Mains or a motor: one period of falling harmonics, repeated."""
     period = max(int(sample_rate / 10 ** rng.uniform(1.6, 2.5)), 4)
     harmonics = np.arange(1, period // 2)
@@ -78,7 +78,7 @@ def _hum(sample_rate: int, size: int, rng: Generator) -> np.ndarray:
     return np.resize(np.fft.irfft(np.r_[0, gains * np.exp(2j * np.pi * rng.random(len(gains)))], period), size)
 
 
-def _impulses(sample_rate: int, size: int, rng: Generator) -> np.ndarray:
+def impulses(sample_rate: int, size: int, rng: Generator) -> np.ndarray:
     """Knocks, clicks and clinks: bursts that die away, some of them ringing."""
     noise = np.zeros(size)
     for start in rng.integers(size, size=1 + int(size / sample_rate * rng.uniform(0.5, 5))):
@@ -86,6 +86,6 @@ def _impulses(sample_rate: int, size: int, rng: Generator) -> np.ndarray:
         if rng.random() < 0.4:
             burst = np.sin(rng.uniform(0.02, 1, (3, 1)) * np.pi * time).sum(axis=0)
         else:
-            burst = _coloured(sample_rate, len(time), rng)
+            burst = coloured(sample_rate, len(time), rng)
         noise[start : start + len(time)] += rng.lognormal(0, 0.7) * burst * np.exp(-6 * time / len(time))
     return noise

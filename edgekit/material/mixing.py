@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgekit.audio.noise import NOISE_KINDS, generate_noise, rms
+from edgekit.material.noise import NOISE_KINDS, generate_noise, rms
 
 _PAUSE_S = (0.1, 0.9)
 _PEAK = 0.99

@@ -6,6 +6,8 @@ import numpy as np
 import soundfile
 import soxr
 
+from edgekit.material.noise import rms
+from edgekit.material.recordings import Clips
 from edgekit.resources import DATA
 
 _VOICE_BAND_HZ = 9000
@@ -20,6 +22,11 @@ def builtin_speech(part: Literal["calibration", "verify"], sample_rate: int) -> 
         samples, rate = soundfile.read(path, dtype="float32")
         utterances.append(_fill_band(soxr.resample(samples, rate, sample_rate), sample_rate))
     return utterances
+
+
+def builtin_clips(part: Literal["calibration", "verify"], sample_rate: int) -> Clips:
+    """The same utterances for scenes, each with an RMS of 1."""
+    return Clips([[utterance / np.float32(rms(utterance)) for utterance in builtin_speech(part, sample_rate)]])
 
 
 def _fill_band(samples: np.ndarray, sample_rate: int) -> np.ndarray:

@@ -1,0 +1,1 @@
+"""Speech, noise, rooms and their mixtures, for calibration, verify and training alike."""

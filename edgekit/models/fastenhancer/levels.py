@@ -1,0 +1,90 @@
+"""The float stages of edgekit's own weights; templates/runtime/ends/levels.h has them in C.
+
+The network sees no absolute level, so it needs no level tracker and treats a quiet talker as it does a loud one.
+Each bin has a background level, which follows the bin's level in decibels: quickly down, and slowly up.
+A bin's two features are its level above the mean background of the speech band, and above its own background.
+The network gives one value from 0 to 1 for each bin, whose square is the bin's gain.
+"""
+
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+
+from edgekit.models.family import Tensors
+from edgekit.models.fastenhancer.params import FastEnhancerParams
+
+_RISE_SECONDS, _FALL_SECONDS = 1.3, 0.32
+_SPEECH_BAND_HZ = (125, 3500)
+
+
+@dataclass(frozen=True)
+class LevelConstants:
+    """What the weights were trained with. Levels are in decibels, and rates are shares of a difference a frame."""
+
+    rise_rate: float
+    fall_rate: float
+    first_speech_bin: int
+    speech_bins: int
+    power_floor: float = 1e-9
+    """It is added to each bin's power, and lies 12 dB below the rounding noise of 16-bit samples."""
+    silent_power: float = 1e-7
+    """A frame with less power in all is digital silence, and leaves the background as it is."""
+    typical_db: float = 5.0
+    """Steady noise lies about this far above its background, so its features come out near zero."""
+    lowest_db: float = -40.0
+    highest_db: float = 70.0
+    db_per_unit: float = 16.0
+
+    @classmethod
+    def of(cls, params: FastEnhancerParams) -> "LevelConstants":
+        step_seconds = params.hop_size / params.sample_rate
+        low, high = (min(round(hz * params.n_fft / params.sample_rate), params.bins) for hz in _SPEECH_BAND_HZ)
+        return cls(min(step_seconds / _RISE_SECONDS, 1), min(step_seconds / _FALL_SECONDS, 1), low, max(high - low, 1))
+
+    def defines(self) -> dict[str, int | float]:
+        return {f"EK_{name.upper()}": value for name, value in asdict(self).items()}
+
+    def followed(self, ops: Any, background: Any, levels: Any, frames_heard: Any) -> Any:
+        """The background after one more frame. At the start of a stream it is the mean of the frames so far.
+
+        `ops` is NumPy, or keras.ops for the whole graph.
+        """
+        difference = levels - background
+        rise, fall = (ops.maximum(rate, 1 / frames_heard) for rate in (self.rise_rate, self.fall_rate))
+        return background + ops.minimum(difference * rise, difference * fall)
+
+    def features(self, ops: Any, levels: Any, before: Any, after: Any) -> Any:
+        """(frames, bins, 2) from the levels and the backgrounds before and after them, each (frames, bins)."""
+        speech_band = before[:, self.first_speech_bin : self.first_speech_bin + self.speech_bins]
+        references = (ops.mean(speech_band, axis=1, keepdims=True), after)
+        above = [ops.clip(levels - self.typical_db - each, self.lowest_db, self.highest_db) for each in references]
+        return ops.stack(above, axis=-1) * (1 / self.db_per_unit)
+
+
+class LevelEnds:
+    def __init__(self, params: FastEnhancerParams) -> None:
+        self._constants = LevelConstants.of(params)
+        self._background, self._frames_heard = np.zeros(params.bins, np.float32), 0
+
+    def front(self, spectra: np.ndarray) -> dict[str, np.ndarray]:
+        constants = self._constants
+        power = np.square(np.abs(spectra[:, :-1]), dtype=np.float32)
+        levels = 10 * np.log10(power + constants.power_floor)
+        backgrounds = [self._background]
+        for frame, is_heard in enumerate(power.sum(axis=1) > constants.silent_power):
+            if is_heard:
+                self._frames_heard += 1
+                self._background = constants.followed(_Float32, self._background, levels[frame], self._frames_heard)
+            backgrounds.append(self._background)
+        history = np.array(backgrounds)
+        return {"features_in": constants.features(np, levels, history[:-1], history[1:])[:, None]}
+
+    def back(self, spectra: np.ndarray, outputs: Tensors) -> np.ndarray:
+        return spectra * np.pad(outputs["mask_out"][:, 0, :, 0] ** 2, ((0, 0), (0, 1)))
+
+
+class _Float32:
+    """NumPy for `followed`. The rates stay Python's numbers, which keeps the levels in float32 and the loop quick."""
+
+    maximum, minimum = staticmethod(max), staticmethod(np.minimum)
