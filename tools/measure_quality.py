@@ -1,8 +1,8 @@
 """Reproduce the tables of docs/quality.md from any folder of pairs, through the generated C.
 
-    python tools/measure_quality.py PAIRS [--preset P] [--weights W] [--full]
+    python -m tools.measure_quality PAIRS [--preset P] [--weights W] [--full]
 
-PAIRS holds noisy/ and clean/ with files of the same names. Scores are mean wide-band PESQ.
+PAIRS holds noisy/ and clean/ with files of the same names. A score with no other name is mean wide-band PESQ.
 """
 
 import tempfile
@@ -15,60 +15,28 @@ import numpy as np
 import soundfile
 
 from edgekit.audio.samples import sample_audio
-from edgekit.audio.streams import aligned
-from edgekit.bundle.folder import Bundle
 from edgekit.errors import CheckError
 from edgekit.export import export_preset
-from edgekit.runners.host import HostContext, HostRunner
-from edgekit.verify.material import pair_files, read_pair
-from edgekit.verify.metrics import pesq
-
-
-class Scorer:
-    """Scores one bundle. "Clips" resets for each recording; "stream" joins them and scores each in place."""
-
-    def __init__(self, bundle: Bundle, pairs: Path) -> None:
-        assert bundle.manifest.audio
-        self.audio, self.runner = bundle.manifest.audio, HostRunner(bundle.c_sources)
-        files = pair_files([pairs / "noisy"], [pairs / "clean"])
-        self.segments = [part for noisy, clean in files for part in read_pair(noisy, clean, self.audio.sample_rate)]
-
-    def play(self, pieces: Iterable[np.ndarray], pcm: bool = True) -> list[np.ndarray]:
-        context = HostContext(self.runner)
-        return list(aligned(context.process_pcm if pcm else context.process, pieces, self.audio.hop, self.audio.delay))
-
-    def score(self, outputs: Sequence[np.ndarray]) -> float:
-        pairs = zip(self.segments, outputs, strict=True)
-        rate = self.audio.sample_rate
-        return float(np.nanmean([pesq(s.clean, out, rate) for s, out in pairs if s.clean is not None]))
-
-    def inputs(self, db: float = 0) -> list[np.ndarray]:
-        return [segment.scaled(db).noisy for segment in self.segments]
-
-    def unprocessed(self, db: float = 0) -> float:
-        return self.score(self.inputs(db))
-
-    def clips(self) -> float:
-        return self.score([self.play([samples])[0] for samples in self.inputs()])
-
-    def stream(self, db: float = 0, before: Sequence[np.ndarray] = (), pcm: bool = True) -> float:
-        return self.score(self.play([*before, *self.inputs(db)], pcm)[len(before) :])
-
-    def disturbances(self) -> dict[str, np.ndarray]:
-        rate = self.audio.sample_rate
-        return {
-            "two minutes of digital silence": np.zeros(120 * rate, np.float32),
-            "a full-scale click": np.pad(np.ones(rate // 1000, np.float32), rate // 10),
-            "five seconds of full-scale square wave": np.where(np.arange(5 * rate) * 880 // rate % 2, -1, 1).astype(
-                "f"
-            ),
-        }
+from tools.scoring import Scorer
 
 
 def _table(headings: Sequence[str], rows: Iterable[tuple[str, Sequence[float]]]) -> None:
     print(f"\n| {' | '.join(headings)} |\n|---|{'---:|' * (len(headings) - 1)}")
     for label, values in rows:
         print(f"| {label} | {' | '.join(f'{value:.3f}' for value in values)} |", flush=True)
+
+
+def _stream(scorer: Scorer) -> None:
+    unprocessed, enhanced = scorer.scores(scorer.segments, scorer.inputs()), scorer.stream_scores()
+    _table(
+        ["One stream", *enhanced], [("Unprocessed", list(unprocessed.values())), ("Enhanced", list(enhanced.values()))]
+    )
+    print(f"\nWith the clean files as input: {scorer.clean_input():.3f}")
+
+
+def _scenes(scorer: Scorer) -> None:
+    rows = [(name, [scene.speech_kept, scene.gain, scene.gain_alone]) for name, scene in scorer.scenes().items()]
+    _table(["Scene", "Share of speech kept", "PESQ gain", "PESQ gain without the scene"], rows)
 
 
 def _conditions(build: Callable[..., Scorer], full: bool) -> None:
@@ -124,7 +92,7 @@ def _calibrations(build: Callable[..., Scorer], recording: Path) -> None:
 @click.argument("pairs", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--preset", default="fastenhancer_t")
 @click.option("--weights")
-@click.option("--full", is_flag=True, help="Also other levels, disturbances, an hour of audio, and other calibrations.")
+@click.option("--full", is_flag=True, help="Also other levels, scenes, an hour of audio, and other calibrations.")
 @click.option("--recording", type=click.Path(exists=True, path_type=Path), help="The 5 seconds to calibrate with.")
 def main(pairs: Path, preset: str, weights: str | None, full: bool, recording: Path | None) -> None:
     with tempfile.TemporaryDirectory() as folder:
@@ -137,8 +105,10 @@ def main(pairs: Path, preset: str, weights: str | None, full: bool, recording: P
                 scorers[key] = Scorer(bundle, pairs)
             return scorers[key]
 
+        _stream(build())
         _conditions(build, full)
         if full:
+            _scenes(build())
             _endurance(build(precision="int8"))
             if not recording:
                 recording = Path(folder) / "recording.wav"

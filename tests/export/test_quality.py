@@ -3,7 +3,7 @@
 import pytest
 
 from tests.needs import require_module
-from tools.measure_quality import Scorer
+from tools.scoring import Scorer
 
 
 @pytest.fixture(scope="module")
