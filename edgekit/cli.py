@@ -5,12 +5,14 @@ import json
 import os
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
 from edgekit import __version__
+from edgekit.audio.raw import RAW_FORMATS, RawPcm
 from edgekit.errors import EdgekitError, InputError
 
 if TYPE_CHECKING:
@@ -112,6 +114,7 @@ def cli() -> None:
     help="What runs the network.",
 )
 @click.option("--name", help="The prefix of C symbols and files.  [default: the preset]")
+@click.option("--header", type=PATH, help="A text file, such as your copyright notice, to put atop every source.")
 @click.option("-o", "--output", type=PATH, help="The bundle's folder.  [default: bundles/<name>-<precision>]")
 def export(preset: str | None, model: Path | None, calibration: tuple[Path, ...], **options: Any) -> None:
     """Write a bundle: the .tflite, and C that takes audio in and gives audio out.
@@ -135,7 +138,8 @@ def export(preset: str | None, model: Path | None, calibration: tuple[Path, ...]
     if model:
         if any([options.pop(key) for key in _PRESET_ONLY]) or len(calibration) > 1:  # noqa: C419 (pops every key)
             raise InputError(
-                "--model takes one --calibration, a precision, --target, --engine, --name and -o. Leave the rest out."
+                "--model takes one --calibration, a precision, --target, --engine, --name, --header and -o. "
+                "Leave the rest out."
             )
         from edgekit.export import export_model
 
@@ -185,22 +189,55 @@ def verify(bundle: Path | None, report: Path | None, as_json: bool, **options: A
 @click.argument("destination", metavar="OUT", type=PATH)
 @click.option("--bundle", type=PATH, help="[default: the newest under bundles/]")
 @click.option("--attenuation-limit", type=float, metavar="DB", help="Turn nothing down by more than this.")
-def enhance(source: Path, destination: Path, bundle: Path | None, attenuation_limit: float | None) -> None:
-    """Write what the bundle's C makes of a file: aligned, and of the same rate, channels and length.
+@click.option("--rate", type=int, metavar="HZ", help="IN is raw PCM with no header, at this sample rate.")
+@click.option(
+    "--format", "raw_format", type=click.Choice(list(RAW_FORMATS), case_sensitive=False), help="Of raw PCM's samples."
+)
+@click.option("--channels", type=int, help="Of raw PCM, interleaved.  [default: 1]")
+def enhance(
+    source: Path,
+    destination: Path,
+    bundle: Path | None,
+    attenuation_limit: float | None,
+    rate: int | None,
+    raw_format: str | None,
+    channels: int | None,
+) -> None:
+    """Write what the bundle's C makes of a recording: aligned, and of the same rate, channels and length.
+
+    IN and OUT are two files or two folders. A dash stands for standard input or output.
 
     \b
       edgekit enhance noisy.wav enhanced.wav
-      edgekit enhance meeting.mp3 meeting.flac --attenuation-limit 20
+      edgekit enhance meeting.m4a meeting.flac --attenuation-limit 20
+      edgekit enhance recordings/ enhanced/
+      edgekit enhance dump.raw - --rate 16000 --format s16le
     """
     from edgekit import console
     from edgekit.enhance import Enhancer
 
-    opened = _bundle(bundle)
-    with console.progress_bar() as progress:
-        Enhancer(opened, attenuation_limit).enhance_file(
-            source, destination, lambda share: progress("Enhancing", share)
+    raw = None
+    if rate is not None and raw_format:
+        raw = RawPcm(rate, raw_format, 1 if channels is None else channels)
+    elif (rate, raw_format, channels) != (None, None, None):
+        raise InputError("Raw PCM needs both --rate and --format, such as --rate 16000 --format s16le.")
+    from_pipe, to_pipe = str(source) == "-", str(destination) == "-"
+    if (from_pipe and sys.stdin.isatty()) or (to_pipe and sys.stdout.isatty()):
+        raise InputError("Audio cannot come from a terminal or go to one. Use a pipe, or name a file.")
+    if source.is_dir() and to_pipe:
+        raise InputError(f"{source} is a folder. Give a folder for the output as well.")
+    enhancer = Enhancer(_bundle(bundle), attenuation_limit)
+    with console.progress_bar() as bar:
+        progress = partial(bar, "Enhancing")
+        if source.is_dir():
+            count = len(enhancer.enhance_folder(source, destination, progress, raw))
+            click.echo(f"Wrote {count} recording{'s' * (count > 1)} to {click.format_filename(destination)}")
+            return
+        enhancer.enhance_file(
+            sys.stdin.buffer if from_pipe else source, sys.stdout.buffer if to_pipe else destination, progress, raw
         )
-    click.echo(f"Wrote {click.format_filename(destination)}")
+    if not to_pipe:
+        click.echo(f"Wrote {click.format_filename(destination)}")
 
 
 @cli.command()
@@ -271,5 +308,8 @@ def main() -> None:
     # Export needs this backend, whichever the user's own work has chosen.
     os.environ["KERAS_BACKEND"] = "tensorflow"
     # Ending by an exception lets a command that is told to stop take away its temporary files.
-    signal.signal(signal.SIGTERM, lambda number, frame: sys.exit(128 + number))
+    # A signal that is ignored, as SIGHUP is under nohup, stays ignored.
+    for stop in signal.Signals:
+        if stop.name in ("SIGTERM", "SIGHUP", "SIGQUIT") and signal.getsignal(stop) != signal.SIG_IGN:
+            signal.signal(stop, lambda number, frame: sys.exit(128 + number))
     cli()

@@ -1,23 +1,24 @@
 """What a bundle makes of audio: its own C, compiled for the host, aligned with the input and of the same length."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
-import soundfile
 import soxr
 
-from edgekit.atomic import replacing
-from edgekit.audio.files import BLOCK, blocks, checked, open_audio, to_pcm16
+from edgekit.atomic import check_writable, resolved
+from edgekit.audio.files import SUFFIXES, find_audio
+from edgekit.audio.raw import RAW_SUFFIXES, RawPcm
+from edgekit.audio.reader import BLOCK, checked, open_audio
 from edgekit.audio.streams import Process, aligned, fan_out
+from edgekit.audio.writer import choose_encoding, container_of, write_audio
 from edgekit.bundle.folder import Bundle
 from edgekit.errors import InputError
 from edgekit.runners.host import HostContext, HostRunner
 
-_FORMATS = {"AIF": "AIFF", "AIFC": "AIFF", "WAVE": "WAV", "OGA": "OGG"}
-_PLAIN_SUBTYPES = ("PCM_16", "PCM_24", "PCM_32", "FLOAT", "DOUBLE")
-_WAV_LIMIT_SAMPLES = 1 << 29
+Progress = Callable[[float], None]
+"""Gets the share of the work that is done."""
 
 
 class Enhancer:
@@ -44,29 +45,58 @@ class Enhancer:
         )
 
     def enhance_file(
-        self, source: str | Path, destination: str | Path, progress: Callable[[float], None] = lambda share: None
+        self,
+        source: str | Path | BinaryIO,
+        destination: str | Path | BinaryIO,
+        progress: Progress = lambda share: None,
+        raw: RawPcm | None = None,
     ) -> None:
-        """The destination's extension gives its format. It appears only when it is whole."""
-        source, destination = Path(source), Path(destination)
-        with open_audio(source) as file:
-            if destination.exists() and destination.samefile(source):
-                raise InputError(f"{destination} is the input itself. Give the output another name.")
-            kind, subtype = _output_format(destination, file)
+        """Each end is a path or an open pipe. A path's extension gives the format, and it appears only when whole."""
+        source, destination = (Path(end) if isinstance(end, str) else end for end in (source, destination))
+        with open_audio(source, raw) as recording:
+            if isinstance(destination, Path):
+                check_writable(destination)
+                if isinstance(source, Path) and destination.exists() and destination.samefile(source):
+                    raise InputError(f"{destination} is the input itself. Give the output another name.")
+            rate, channels, seconds = recording.sample_rate, recording.channels, recording.likely_seconds or 0
+            encoding = choose_encoding(destination, recording.depth, rate, channels, seconds, raw)
             # A file in the device's own format goes through the call that the device makes.
-            pcm = file.subtype == subtype == "PCM_16" and file.samplerate == self._audio.sample_rate
+            pcm = recording.is_pcm16 and encoding.depth == "PCM_16" and rate == self._audio.sample_rate
+
+            def reported(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
+                frames = 0
+                for block in blocks:
+                    frames += len(block)
+                    progress(min(1, frames / rate / seconds) if seconds else 0)
+                    yield block
+
+            write_audio(destination, encoding, reported(self._stream(recording.blocks(), rate, channels, pcm)))
+
+    def enhance_folder(
+        self,
+        source: str | Path,
+        destination: str | Path,
+        progress: Progress = lambda share: None,
+        raw: RawPcm | None = None,
+    ) -> list[Path]:
+        """Every recording under `source` goes to the same place under `destination`. Gives the files written.
+
+        A recording that is refused does not stop the others, and the error at the end names each one.
+        """
+        outputs, faults = _folder_outputs(Path(source), Path(destination), raw), []
+        for done, (output, file) in enumerate(outputs.items()):
             try:
-                with (
-                    replacing(destination) as new,
-                    soundfile.SoundFile(
-                        os.fsencode(new), "w", file.samplerate, file.channels, subtype, format=kind
-                    ) as out,
-                ):
-                    for block in self._stream(blocks(file, source), file.samplerate, file.channels, pcm):
-                        out.write(to_pcm16(block) if subtype == "PCM_16" else block)
-                        progress(min(1, out.frames / max(file.frames, 1)))
-            except (OSError, soundfile.LibsndfileError) as error:
-                cause = error.strerror if isinstance(error, OSError) else error.error_string.rstrip(".")
-                raise InputError(f"Cannot write {destination}: {cause}. Choose another path, or a .wav file.") from None
+                output.parent.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise InputError(f"Cannot make {output.parent}: {error.strerror}. Choose another folder.") from None
+            try:
+                self.enhance_file(file, output, lambda share: progress((done + share) / len(outputs)), raw)  # noqa: B023
+            except InputError as error:
+                faults.append(str(error))
+        if faults:
+            written = f"{len(outputs) - len(faults)} of {len(outputs)} recordings were written. These were not:"
+            raise InputError("\n  ".join([written, *faults]))
+        return list(outputs)
 
     def _stream(
         self, pieces: Iterable[np.ndarray], rate: int, channels: int, pcm: bool = False
@@ -114,13 +144,21 @@ def _resampled(pieces: Iterable[np.ndarray], rate: int, new_rate: int, channels:
     yield resampler.resample_chunk(np.zeros((0, channels), np.float32), last=True)
 
 
-def _output_format(destination: Path, source: soundfile.SoundFile) -> tuple[str, str]:
-    """The container, and the source's depth where the container has it."""
-    suffix = destination.suffix[1:].upper()
-    kind = _FORMATS.get(suffix, suffix)
-    if kind not in soundfile.available_formats() or kind == "RAW":
-        raise InputError(f"The name {destination} gives no audio format. End it in .wav, .flac, .ogg, .mp3 or .aiff.")
-    if kind == "WAV" and source.frames * source.channels > _WAV_LIMIT_SAMPLES:
-        kind = "RF64"
-    wanted = [source.subtype, "PCM_24"] if source.subtype in _PLAIN_SUBTYPES else ["PCM_16"]
-    return kind, next((s for s in wanted if soundfile.check_format(kind, s)), soundfile.default_subtype(kind))
+def _folder_outputs(source: Path, destination: Path, raw: RawPcm | None) -> dict[Path, Path]:
+    """For each output, its input. A format that cannot be written, such as M4A, becomes WAV."""
+    if resolved(destination).is_relative_to(resolved(source)):
+        raise InputError(f"{destination} lies in the input folder {source}. Give a folder outside it.")
+    files = find_audio([source], RAW_SUFFIXES if raw else SUFFIXES)
+    originals = set(map(resolved, files))
+    outputs: dict[Path, Path] = {}
+    taken: dict[str, Path] = {}
+    for file in files:
+        output = destination / file.relative_to(source)
+        output = output if container_of(output) else output.with_suffix(".wav")
+        if resolved(output) in originals:
+            raise InputError(f"{output} is one of the inputs. Give another output folder.")
+        # Many file systems take two names that differ only in letter case for one.
+        if (other := taken.setdefault(str(output).casefold(), file)) != file:
+            raise InputError(f"{other} and {file} would both be written to {output}. Rename one of them.")
+        outputs[output] = file
+    return outputs

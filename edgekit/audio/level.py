@@ -8,6 +8,7 @@ templates/runtime/level.h is the same in C, with these constants.
 """
 
 from dataclasses import asdict, dataclass
+from typing import Literal
 
 import numpy as np
 
@@ -32,6 +33,10 @@ class Tuning:
     first_headroom: float = 25.0  # at the start, speech is guessed to be this far above the first frame
     active_release: float = 4.0  # how fast the level falls while sound stands out
     pause_release: float = 0.5  # and how fast otherwise
+    version: Literal[2] = 2  # bundles store this record, so what a version computes never changes
+
+    def start(self, framing: Framing) -> "LevelTracker":
+        return LevelTracker(framing, self)
 
 
 STATE_FLOATS = 8
@@ -72,7 +77,9 @@ class LevelTracker:
 
     def defines(self) -> dict[str, int | float]:
         """What level.h needs."""
-        values = {name: value for name, value in asdict(self._tuning).items() if not name.endswith("_window")}
+        values = {
+            name: value for name, value in asdict(self._tuning).items() if not name.endswith(("window", "version"))
+        }
         values |= {"first_bin": self._first_bin, "power_scale": self._power_scale, "step": self._step}
         values |= {"peak_frames": self._peak.window_frames, "floor_frames": self._floor.window_frames}
         return {f"EK_LEVEL_{name.upper()}": value for name, value in values.items()}

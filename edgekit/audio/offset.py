@@ -5,9 +5,10 @@ Nothing is removed until the sign has been steady, so audio without an offset pa
 """
 
 from dataclasses import asdict, dataclass
+from typing import Literal
 
 import numpy as np
-from scipy.signal import lfilter
+from pydantic import PositiveFloat
 
 from edgekit.audio.stft import Framing
 
@@ -19,10 +20,11 @@ _NEGLIGIBLE = 1e-4
 class OffsetTuning:
     """The running means' time constants, and the mean sign at which removal begins and at which it is complete."""
 
-    mean_seconds: float = 0.05
-    sign_seconds: float = 0.2
+    mean_seconds: PositiveFloat = 0.05
+    sign_seconds: PositiveFloat = 0.2
     least_sign: float = 0.65
     full_sign: float = 0.85
+    version: Literal[1] = 1  # bundles store this record, so what a version computes never changes
 
 
 class OffsetRemover:
@@ -60,5 +62,8 @@ class _RunningMean:
         self._state = np.zeros(1)
 
     def follow(self, values: np.ndarray) -> np.ndarray:
+        # scipy.signal takes most of a second to import, which `edgekit enhance` should not pay.
+        from scipy.signal import lfilter
+
         means, self._state = lfilter([self.rate], [1, self.rate - 1], values, zi=self._state)
         return means

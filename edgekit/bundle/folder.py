@@ -9,8 +9,9 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from edgekit.atomic import replacing
-from edgekit.bundle.manifest import FORMAT_VERSION, AudioInfo, Interface, Manifest, content_hash
+from edgekit.atomic import replacing, resolved
+from edgekit.bundle.manifest import FORMAT_VERSION, Interface, Manifest, content_hash
+from edgekit.bundle.migration import from_format_1
 from edgekit.compiler import read_graph
 from edgekit.errors import InputError, invalid
 from edgekit.models.family import Family
@@ -51,12 +52,9 @@ class Bundle:
                 f"{file} has format {version}; this edgekit reads up to {FORMAT_VERSION}. Upgrade edgekit."
             )
         try:
-            bundle = cls(folder, Manifest.model_validate(values))
+            return cls(folder, Manifest.model_validate(from_format_1(values) if version == 1 else values))
         except ValidationError as error:
             raise invalid(str(file), error) from None
-        if bundle.manifest.audio != (AudioInfo.of(bundle.family) if bundle.family else None):
-            raise InputError(f"The params and the audio facts in {file} do not agree. {remedy}")
-        return bundle
 
     @classmethod
     def newest(cls, parent: Path = DEFAULT_PARENT) -> "Bundle":
@@ -72,7 +70,7 @@ class Bundle:
     @property
     def beside(self) -> Path:
         """The folder for what belongs to this bundle but must not travel with it into firmware."""
-        folder = self.path.resolve() if self.path.name in ("", "..") else self.path
+        folder = resolved(self.path) if self.path.name in ("", "..") else self.path
         return folder.with_name(f"{folder.name}.verify")
 
     def read(self, name: str) -> bytes:
@@ -115,13 +113,15 @@ def check_destination(folder: Path) -> None:
     """Refuse, before any work, a folder that cannot be written or whose replacement would lose something."""
     remedy = "Move that away, or choose another folder with -o."
     try:
-        existing = next(parent for parent in folder.resolve().parents if parent.exists())
+        existing = next(parent for parent in resolved(folder).parents if parent.exists())
         tempfile.TemporaryDirectory(dir=existing, prefix=".edgekit-").cleanup()
-        if not folder.exists():
+        try:
+            folder.stat()
+        except FileNotFoundError:
             return
         if not folder.is_dir():
             raise InputError(f"{folder} is a file. {remedy}")
-        if Path.cwd().is_relative_to(folder.resolve()):
+        if Path.cwd().is_relative_to(resolved(folder)):
             raise InputError(f"Export replaces {folder} whole, and you are working in it. Give another folder with -o.")
         owned: set[Path] = set()
         if (folder / MANIFEST).exists():
@@ -151,7 +151,7 @@ def write_bundle(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -
     check_destination(folder)
     manifest = manifest.model_copy(update={"files": {name: content_hash(name, files[name]) for name in sorted(files)}})
     try:
-        folder.resolve().parent.mkdir(parents=True, exist_ok=True)
+        resolved(folder).parent.mkdir(parents=True, exist_ok=True)
         with replacing(folder) as new:
             write_files(new, {**files, MANIFEST: f"{manifest.model_dump_json(indent=2)}\n".encode()})
     except OSError as error:

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 
 from edgekit.audio import level
+from edgekit.audio.offset import OffsetRemover
+from edgekit.audio.pipeline import Pipeline
 from edgekit.bundle.manifest import AudioInfo, Interface, TensorInfo
 from edgekit.bundle.names import tensor_identifiers
 from edgekit.bundle.stft_tables import stft_defines, stft_tables
 from edgekit.compiler import Port, Program
 from edgekit.compiler.views import round_up
-from edgekit.models.family import Family, Settings
 
 
 @dataclass(frozen=True)
@@ -38,25 +39,28 @@ class AudioStages:
     members: dict[str, int]
 
     @classmethod
-    def of(cls, family: Family, settings: Settings) -> "AudioStages":
-        framing, ends, tracker = family.framing, family.c_ends(), family.tracker(settings)
-        kept = framing.n_fft - framing.hop
+    def of(cls, pipeline: Pipeline) -> "AudioStages":
+        framing, lookahead = pipeline.framing, pipeline.ends.lookahead
+        ends = pipeline.ends.in_c(framing.bins)
         members = {
-            "history": kept,
-            "overlap": kept + 1,
+            "history": framing.delay,
+            "overlap": framing.delay + 1,
             "spectrum": 2 * framing.bins,
             "ends": max(1, ends.state_floats),
+            "dry": 1,
         }
-        members["dry"] = 1
         defines, tables = {**stft_defines(framing), **ends.defines}, {**stft_tables(framing), **ends.tables}
-        if tracker:
-            defines |= tracker.defines()
+        if pipeline.tracker:
+            assert isinstance(pipeline.tracker, level.Tuning), "only today's tracker has C"
+            defines |= pipeline.tracker.start(framing).defines()
             members["level"] = level.STATE_FLOATS
-        if offset := family.offset_remover(settings):
-            defines |= offset.defines() | {"EK_LOOKAHEAD_FRAMES": family.lookahead}
+        if pipeline.offset:
+            offset = OffsetRemover(framing, pipeline.offset)
+            defines |= offset.defines() | {"EK_LOOKAHEAD_FRAMES": lookahead}
             tables["ek_offset_leakage"] = offset.leakage.view(np.float32)
-            members["offset"] = 3 + family.lookahead
-        return cls(AudioInfo.of(family), ends.header, bool(tracker), bool(offset), defines, tables, members)
+            members["offset"] = 3 + lookahead
+        has_tracker, removes_offset = bool(pipeline.tracker), bool(pipeline.offset)
+        return cls(AudioInfo.of(pipeline), ends.header, has_tracker, removes_offset, defines, tables, members)
 
     @property
     def headers(self) -> list[str]:

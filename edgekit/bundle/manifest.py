@@ -3,20 +3,21 @@
 import hashlib
 import math
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
 
+from edgekit.audio.pipeline import Pipeline
 from edgekit.compiler import Graph
-from edgekit.models.family import Family, Settings
+from edgekit.models.family import Settings
 from edgekit.models.presets import Params, Precision
 from edgekit.runners.compiled import CSources
 from edgekit.runners.stream import TensorSpec
 from edgekit.streaming import signals, state_pairs
 from edgekit.targets import Target
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 Engine = Literal["native", "tflm"]
 
 
@@ -97,10 +98,24 @@ class AudioInfo(_Record):
     latency: int
 
     @classmethod
-    def of(cls, family: Family) -> "AudioInfo":
-        framing, delay = family.framing, family.delay
+    def of(cls, pipeline: Pipeline) -> "AudioInfo":
+        framing, delay = pipeline.stft, pipeline.delay
         sizes = {"sample_rate": framing.sample_rate, "hop": framing.hop, "n_fft": framing.n_fft}
         return cls(**sizes, delay=delay, latency=delay + framing.hop)
+
+
+class Gate(_Record):
+    """What verify holds an enhancer to: its least spectral margin against float, and in which conditions.
+
+    A later release may be stricter with new bundles, or listen in more conditions. That does not fail this one.
+    """
+
+    spectral_margin_db: float = Field(ge=30.5, allow_inf_nan=False)
+    conditions: tuple[str, ...]
+
+
+GATE = Gate(spectral_margin_db=30.5, conditions=("clips", "stream", "quiet", "loud", "rooms", "transients", "talkers"))
+"""That of a new bundle. docs/quality.md relates the margin to PESQ."""
 
 
 class LayerInfo(_Record):
@@ -118,9 +133,13 @@ class Estimate(_Record):
 
 
 class Manifest(_Record):
-    """`params` and `audio` are absent for the user's own Keras model, which has no audio stages."""
+    """`format_version` is that of the files on disk. migration.py fills in what an earlier format lacks.
 
-    format_version: Literal[1] = 1
+    `params` and `settings` tell how the bundle was made, and `pipeline` what its C does around the network.
+    The user's own Keras model has no audio stages, so it has no `params`, `audio`, `pipeline` or `gate`.
+    """
+
+    format_version: Literal[1, 2] = 2
     name: str = Field(pattern=r"^[A-Za-z][A-Za-z0-9_]*$")
     preset: str | None
     precision: Precision
@@ -132,11 +151,21 @@ class Manifest(_Record):
     calibration: dict[str, int] | None
     target: Target
     audio: AudioInfo | None
+    pipeline: Pipeline | None
+    gate: Gate | None
     tensors: Interface
     layers: list[LayerInfo]
     estimate: Estimate
     files: dict[Annotated[str, AfterValidator(_inside)], str]
     packages: dict[str, str]
+
+    @model_validator(mode="after")
+    def _audio_facts_agree(self) -> Self:
+        if self.audio != (AudioInfo.of(self.pipeline) if self.pipeline else None) or bool(self.gate) != bool(
+            self.audio
+        ):
+            raise ValueError("the pipeline and the audio facts do not agree")
+        return self
 
     @property
     def macs(self) -> int:
@@ -149,7 +178,8 @@ class Manifest(_Record):
             for side in (interface.inputs, interface.outputs)
         )
         hop = self.audio.hop if self.audio else None
-        return CSources(folder / "src", self.name, inputs, outputs, hop, len(self.layers))
+        has_probe = self.format_version >= 2
+        return CSources(folder / "src", self.name, inputs, outputs, hop, len(self.layers), self.macs, has_probe)
 
 
 def content_hash(path: str, content: bytes) -> str:

@@ -1,5 +1,6 @@
 """From the final .tflite to the files of a bundle."""
 
+import hashlib
 import tempfile
 from dataclasses import dataclass
 from importlib import metadata
@@ -12,8 +13,9 @@ from edgekit import __version__
 from edgekit.bundle.fit import check_fit, estimate
 from edgekit.bundle.folder import MODEL, REFERENCE, write_files
 from edgekit.bundle.layout import AudioStages, Layout
-from edgekit.bundle.manifest import Engine, Interface, LayerInfo, Manifest, WeightSource
+from edgekit.bundle.manifest import GATE, Engine, Interface, LayerInfo, Manifest, WeightSource
 from edgekit.bundle.names import tensor_identifiers
+from edgekit.bundle.notices import weights_licence, with_notices
 from edgekit.bundle.selftest import record
 from edgekit.bundle.tflm import plan_micro
 from edgekit.compiler import compile_network, read_graph
@@ -26,7 +28,7 @@ from edgekit.targets import Target
 
 _PACKAGES = ("tensorflow", "keras", "ai-edge-litert", "litert-quantizer", "numpy")
 _BUILD_FILES = ("CMakeLists.txt", "module.mk", "nsx-module.yaml", "zephyr/module.yml", "zephyr/Kconfig")
-_OTHER_FILES = ("zephyr/CMakeLists.txt", "examples/main.c", "examples/benchmark.c", "README.md")
+_OTHER_FILES = ("zephyr/CMakeLists.txt", "examples/main.c", "examples/benchmark.c", "README.md", "LICENSE")
 
 
 @dataclass(frozen=True)
@@ -42,16 +44,20 @@ class Recipe:
     family: Family | None = None
     settings: Settings = Settings()  # noqa: RUF009 (frozen)
     calibration: dict[str, int] | None = None
+    header: str = ""
+    """The user's own text for the top of every source."""
 
 
 class Renderer:
     """Compiles the network and checks the fit when it is made; `files` renders."""
 
     def __init__(self, recipe: Recipe, network: bytes, reference: bytes, whole_graph: bytes | None = None) -> None:
+        self._header = recipe.header
         self._model, self._reference = whole_graph or network, reference
         graph, self._program = read_graph(network), compile_network(network)
         self._interface = Interface.of(graph)
-        self._stages = stages = AudioStages.of(recipe.family, recipe.settings) if recipe.family else None
+        pipeline = recipe.family.pipeline(recipe.settings) if recipe.family else None
+        self._stages = stages = AudioStages.of(pipeline) if pipeline else None
         self._layout = layout = Layout.of(self._program, self._interface, stages)
         self._micro = micro = plan_micro(graph) if recipe.engine == "tflm" else None
         audio = stages.audio if stages else None
@@ -62,16 +68,23 @@ class Renderer:
         needs = estimate(graph, self._program.macs, recipe.target.core, recipe.engine, *sizes, audio)
         self.fit = check_fit(needs, audio, recipe.target)
         self.manifest = Manifest(
-            **{key: value for key, value in vars(recipe).items() if key != "family"},
+            **{key: value for key, value in vars(recipe).items() if key not in ("family", "header")},
             whole_graph=bool(whole_graph),
             params=recipe.family.params if recipe.family else None,  # type: ignore[arg-type]
             audio=audio,
+            pipeline=pipeline,
+            gate=GATE if pipeline else None,
             tensors=Interface.of(read_graph(whole_graph)) if whole_graph else self._interface,
             layers=[LayerInfo(name=layer.name, kind=layer.kind, macs=layer.macs) for layer in self._program.layers],
             estimate=needs,
             files={},
             packages={"edgekit": __version__} | {package: metadata.version(package) for package in _PACKAGES},
         )
+
+    def _model_id(self) -> str:
+        """It differs whenever the network or what goes around it does."""
+        pipeline = self.manifest.pipeline.model_dump_json() if self.manifest.pipeline else ""
+        return hashlib.sha256(self._model + pipeline.encode()).hexdigest()[:16]
 
     def _context(self) -> dict[str, Any]:
         manifest, layout = self.manifest, self._layout
@@ -85,6 +98,8 @@ class Renderer:
             "value_type": c_type(dtype),
             "bits": 8 * dtype.itemsize,
             "manifest": manifest,
+            "model_id": self._model_id(),
+            "weights_licence": weights_licence(manifest.name),
             "fit": self.fit,
             "model": np.frombuffer(self._model, np.uint8),
             "identifiers": tensor_identifiers(manifest.tensors.inputs, manifest.tensors.outputs),
@@ -98,6 +113,7 @@ class Renderer:
             f"include/{name}.h": "include/interface.h",
             f"include/{name}_model.h": "include/model.h",
             f"src/{name}_engine.h": "src/engine.h",
+            f"src/{name}_probe.h": "src/probe.h",
             f"src/{name}.c": "src/audio.c" if manifest.audio else "src/step.c",
         } | ({f"src/{name}_tflm.cc": "src/tflm.cc"} if context["tflm"] else {})
         headers = ["runtime/selftest.h", *(self._stages.headers if self._stages else [])]
@@ -115,4 +131,5 @@ class Renderer:
 
         sources = sorted(path for path in texts if path.endswith((".c", ".cc")))
         texts |= {path: render(f"bundle/{path}.j2", **context, sources=sources) for path in _BUILD_FILES + _OTHER_FILES}
+        texts = with_notices(texts, name, self._header)
         return {path: text.encode() for path, text in texts.items()} | {MODEL: self._model, REFERENCE: self._reference}

@@ -2,11 +2,12 @@
 
 import numpy as np
 
+from edgekit.audio.files import LOUDEST
 from edgekit.audio.stft import Framing
 from edgekit.errors import InputError
 
 
-def stft_defines(framing: Framing) -> dict[str, int]:
+def stft_defines(framing: Framing) -> dict[str, int | float]:
     passes, left = {}, framing.n_fft // 2
     for radix in (4, 5, 3, 2):
         passes[radix] = 0
@@ -17,7 +18,10 @@ def stft_defines(framing: Framing) -> dict[str, int]:
             f"The generated FFT cannot have {framing.n_fft} points. "
             "Use a multiple of 16 with no prime factor above 5, such as 320, 512 or 960."
         )
-    return {"EK_N_FFT": framing.n_fft, "EK_HOP": framing.hop} | {f"EK_PASSES_{r}": n for r, n in passes.items()}
+    sizes = {"N_FFT": framing.n_fft, "HOP": framing.hop, "KEPT": framing.delay, "PADDING": framing.buffered.start}
+    sizes |= {f"PASSES_{radix}": count for radix, count in passes.items()}
+    limits = {"LOUDEST_SAMPLE": LOUDEST, "LOUDEST_BIN": LOUDEST * float(np.abs(framing.window).sum())}
+    return {f"EK_{name}": value for name, value in (sizes | limits).items()}
 
 
 def stft_tables(framing: Framing) -> dict[str, np.ndarray]:

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edgekit.audio.files import duration, find_audio, read_mono
+from edgekit.audio.files import find_audio
+from edgekit.audio.reader import open_audio, read_mono
 from edgekit.audio.stft import Framing
 from edgekit.errors import InputError
 from edgekit.frames import load_arrays
@@ -38,7 +39,9 @@ def own_spectra(framing: Framing, paths: Sequence[Path]) -> tuple[list[np.ndarra
     files = find_audio(paths)
     for file in files:
         if file.suffix.lower() not in (".npy", ".npz"):
-            duration(file)
+            # Only some of many files are read, but one that is no audio is always reported.
+            with open_audio(file):
+                pass
     files = [
         files[i] for i in np.unique(np.linspace(0, len(files) - 1, min(len(files), _OWN_FILES)).round()).astype(int)
     ]

@@ -10,6 +10,7 @@ import numpy as np
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import Engine, WeightSource
 from edgekit.bundle.names import identifier
+from edgekit.bundle.notices import read_header
 from edgekit.bundle.render import Recipe
 from edgekit.errors import InputError
 from edgekit.export.pipeline import Say, convert, destination, finish, silent
@@ -36,6 +37,7 @@ def export_model(
     target: str | Path = "apollo510",
     engine: Engine = "native",
     name: str | None = None,
+    header: str | Path | None = None,
     output: str | Path | None = None,
     say: Say = silent,
 ) -> Bundle:
@@ -44,6 +46,7 @@ def export_model(
     label = path.stem if path else model.name  # type: ignore[union-attr]
     name = identifier(label) if name is None else name
     folder, part = destination(name, precision, engine, output), load_target(target)
+    header_text = read_header(header)
     if calibration is None and precision != "float32":
         raise InputError("An integer export needs frames of real input. Give them with --calibration FRAMES.npz.")
     source = WeightSource(name=path.name, sha256=file_sha256(path)) if path else WeightSource(name=label)
@@ -57,7 +60,7 @@ def export_model(
     sequences = [] if calibration is None else read_sequences(calibration, signals)
     used = {"frames": sum(map(frame_count, sequences))} if precision != "float32" else None
     checked = _last_frames(sequences)
-    recipe = Recipe(name, precision, engine, part, source, calibration=used)
+    recipe = Recipe(name, precision, engine, part, source, calibration=used, header=header_text)
     bundle = finish(recipe, reference, sequences, partial(tensor_agreement, checked), folder, say)
     _keep_for_verify(bundle, checked, say)
     return bundle

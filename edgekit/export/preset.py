@@ -8,9 +8,10 @@ from typing import Any
 from pydantic import ValidationError
 
 from edgekit.audio.files import Paths, as_paths
-from edgekit.audio.stft import Framing
+from edgekit.audio.pipeline import Analysis, StftRecord
 from edgekit.bundle.folder import Bundle
-from edgekit.bundle.manifest import Engine, WeightSource
+from edgekit.bundle.manifest import GATE, Engine, WeightSource
+from edgekit.bundle.notices import read_header
 from edgekit.bundle.render import Recipe
 from edgekit.bundle.stft_tables import stft_defines
 from edgekit.errors import InputError, invalid
@@ -20,7 +21,6 @@ from edgekit.importers.releases import default_release
 from edgekit.models.family import Settings
 from edgekit.models.loading import load_model
 from edgekit.models.presets import Precision, preset_named
-from edgekit.models.stream import features_of_spectra
 from edgekit.quiet import quiet
 from edgekit.targets import load_target
 from edgekit.verify.closed_loop import audio_agreement
@@ -42,6 +42,7 @@ def export_preset(
     target: str | Path = "apollo510",
     engine: Engine = "native",
     name: str | None = None,
+    header: str | Path | None = None,
     output: str | Path | None = None,
     say: Say = silent,
 ) -> Bundle:
@@ -50,12 +51,13 @@ def export_preset(
     precision, name = precision or chosen.precision, preset if name is None else name
     _check_combination(precision, engine, whole_graph, as_published, level_tracker, state_decay_s)
     folder, part = destination(name, precision, engine, output), load_target(target)
+    header_text = read_header(header)
     if weights is None and not as_published:
         weights = default_release(preset).name
     model = load_model(preset, weights, Path(config) if config else None, overrides or {}, say)
     family, tensors, located = model.family, model.tensors, model.located
     stft_defines(family.framing)
-    if change := _framing_change(model.trained_as.framing, family.framing):
+    if change := _framing_change(model.trained_as.stft, family.stft):
         say(
             f"Warning: the weights were trained for another framing ({change}), and may sound worse than no "
             "processing. Adapt them with `edgekit train` and the same --set, or leave it out."
@@ -81,9 +83,10 @@ def export_preset(
         terms=model.terms,
     )
     used = {"seed": seed, "frames": sum(map(len, spectra)), "own_frames": sum(map(len, own))} if is_integer else None
-    recipe = Recipe(name, precision, engine, part, source, preset, family, settings, used)
-    sequences = [features_of_spectra(family, settings, stream) for stream in spectra]
-    return finish(recipe, reference, sequences, partial(audio_agreement, family, settings), folder, say, whole)
+    recipe = Recipe(name, precision, engine, part, source, preset, family, settings, used, header_text)
+    pipeline = family.pipeline(settings)
+    sequences = [Analysis(pipeline).of_spectra(stream)[1] for stream in spectra]
+    return finish(recipe, reference, sequences, partial(audio_agreement, pipeline, GATE), folder, say, whole)
 
 
 def _check_combination(
@@ -103,7 +106,7 @@ def _check_combination(
         )
 
 
-def _framing_change(trained: Framing, used: Framing) -> str:
+def _framing_change(trained: StftRecord, used: StftRecord) -> str:
     """How the two differ, or an empty text."""
     sizes = {
         "sample_rate": (trained.sample_rate, used.sample_rate),

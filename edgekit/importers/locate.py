@@ -120,6 +120,13 @@ def _reason(error: Exception) -> str:
     match error:
         case requests.HTTPError(response=response) if response is not None:
             return f"the server answered {response.status_code}"
+        case requests.exceptions.ProxyError():
+            return "the proxy refused or could not be reached; check $HTTPS_PROXY"
+        case requests.exceptions.SSLError():
+            return (
+                "the server's certificate was not accepted; "
+                "if your network inspects HTTPS, name its root certificate in $REQUESTS_CA_BUNDLE"
+            )
         case requests.RequestException() | TimeoutError():
             return "the connection failed, broke off or stalled"
         case OSError():

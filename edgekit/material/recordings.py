@@ -7,7 +7,8 @@ import numpy as np
 from numpy.random import Generator
 from scipy.signal import butter, sosfilt
 
-from edgekit.audio.files import find_audio, read_mono
+from edgekit.audio.files import find_audio
+from edgekit.audio.reader import read_mono
 from edgekit.errors import InputError
 from edgekit.material.noise import rms
 from edgekit.material.rooms import LONGEST_RESPONSE_SECONDS, trimmed_room

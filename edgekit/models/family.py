@@ -1,16 +1,17 @@
-"""What export, bundle and verify know of a model family: a front end, a network and a back end."""
+"""What export and training know of a model family: its weights, its network, and the audio pipeline around it."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar, Protocol
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from edgekit.audio.level import LevelTracker, Tuning
-from edgekit.audio.offset import OffsetRemover, OffsetTuning
+from edgekit.audio.level import Tuning
+from edgekit.audio.offset import OffsetTuning
+from edgekit.audio.pipeline import AnyEnds, Pipeline, StftRecord
 from edgekit.audio.stft import Framing
 from edgekit.errors import InputError
 
@@ -30,26 +31,6 @@ class Settings(BaseModel):
     state_decay_s: float | None = Field(default=None, gt=0, allow_inf_nan=False)
 
 
-class Ends(Protocol):
-    """The float stages around the network, for one stream. They carry their state from call to call."""
-
-    def front(self, spectra: np.ndarray) -> dict[str, np.ndarray]:
-        """Complex (frames, bins) to the network's signal inputs, each float32 (frames, *tensor shape)."""
-
-    def back(self, spectra: np.ndarray, outputs: Tensors) -> np.ndarray:
-        """Those frames without the level tracker's gain, and the signal outputs, to spectra `lookahead` frames late."""
-
-
-@dataclass(frozen=True)
-class CEnds:
-    """The same stages in C: a header under templates/, and what the bundle defines before it includes it."""
-
-    header: str
-    state_floats: int
-    defines: Mapping[str, int | float]
-    tables: Tensors = field(default_factory=dict)
-
-
 class Family(ABC):
     """One architecture with its params. Keras is imported only by the methods that return a model."""
 
@@ -57,18 +38,22 @@ class Family(ABC):
     level_tuning: ClassVar[Tuning] = Tuning()
 
     @property
-    def lookahead(self) -> int:
-        """Frames by which the back end's output lags its input."""
-        return 0
+    @abstractmethod
+    def stft(self) -> StftRecord: ...
 
     @property
     @abstractmethod
-    def framing(self) -> Framing: ...
+    def ends(self) -> AnyEnds: ...
 
-    @property
-    def delay(self) -> int:
-        """Samples by which the output lags the input."""
-        return self.framing.n_fft - self.framing.hop + self.lookahead * self.framing.hop
+    @cached_property
+    def framing(self) -> Framing:
+        return self.stft.framing()
+
+    def pipeline(self, settings: Settings) -> Pipeline:
+        """What an export puts around the network."""
+        offset = OffsetTuning() if settings.remove_offset else None
+        tracker = self.level_tuning if settings.level_tracker else None
+        return Pipeline(stft=self.stft, offset=offset, tracker=tracker, ends=self.ends)
 
     @abstractmethod
     def with_config(self, config: Path) -> "Family":
@@ -82,18 +67,6 @@ class Family(ABC):
         """What is on unless the user asks for the model as published."""
         return Settings(remove_offset=True, level_tracker=True)
 
-    def tracker(self, settings: Settings) -> LevelTracker | None:
-        """A new stream's level tracker, if it is on."""
-        return LevelTracker(self.framing, self.level_tuning) if settings.level_tracker else None
-
-    def follows_level(self, settings: Settings) -> bool:
-        """Whether quiet and loud input sound like input at a normal level."""
-        return settings.level_tracker
-
-    def offset_remover(self, settings: Settings) -> OffsetRemover | None:
-        """A new stream's remover of DC, if it is on."""
-        return OffsetRemover(self.framing, OffsetTuning()) if settings.remove_offset else None
-
     @abstractmethod
     def model(self, batch_size: int | None, state_decay_s: float | None) -> "keras.Model":
         """The Keras model that `build` gives, without its weights."""
@@ -105,9 +78,3 @@ class Family(ABC):
     def whole_graph(self, tensors: Tensors, settings: Settings) -> "keras.Model":
         """The spectrum-to-spectrum model in the same form, where the family has one."""
         raise InputError("This model has no spectrum-to-spectrum graph. Export it without --whole-graph.")
-
-    @abstractmethod
-    def ends(self) -> Ends: ...
-
-    @abstractmethod
-    def c_ends(self) -> CEnds: ...

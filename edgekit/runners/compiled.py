@@ -7,12 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from edgekit.rendering import render
 from edgekit.runners.stream import StreamRunner, TensorSpec, Values
 
 
 @dataclass(frozen=True)
 class CSources:
-    """A bundle's src/ folder and its network's tensors. `hop` is None for a bundle without audio stages."""
+    """A bundle's src/ folder and its network's tensors.
+
+    `hop` is None for a bundle without audio stages. `has_probe` is false for format 1, which has no probe header.
+    """
 
     folder: Path
     name: str
@@ -20,6 +24,8 @@ class CSources:
     outputs: Mapping[str, TensorSpec]
     hop: int | None
     layers: int
+    macs: int
+    has_probe: bool
 
     @property
     def files(self) -> list[Path]:
@@ -30,6 +36,14 @@ class CSources:
         """They select the bundle's own kernels even when its engine is TFLite Micro, which gives the same bytes."""
         return [f"-I{self.folder.resolve()}", f"-D{self.name.upper()}_USE_TFLM=0"]
 
+    @property
+    def has_selftest(self) -> bool:
+        return (self.folder / f"{self.name}_selftest.c").exists()
+
+    def harness(self, template: str, **context: int) -> str:
+        """A program under templates/harness/, for this bundle."""
+        return render(f"harness/{template}.c.j2", name=self.name, audio=self.hop, has_probe=self.has_probe, **context)
+
 
 def frame_type(specs: Mapping[str, TensorSpec]) -> np.dtype:
     """One frame of these tensors, packed."""
@@ -38,6 +52,9 @@ def frame_type(specs: Mapping[str, TensorSpec]) -> np.dtype:
 
 class CompiledRunner(StreamRunner):
     """Runs the network of a bundle's C."""
+
+    frames_a_run: int
+    """The most frames that `_run_packed` is given at once."""
 
     def __init__(self, sources: CSources) -> None:
         super().__init__(sources.inputs, sources.outputs)
@@ -54,10 +71,12 @@ class CompiledRunner(StreamRunner):
         return packed
 
     def _run(self, inputs: Values, frames: int) -> Values:
-        states = b"".join(self.states[name].tobytes() for name, _ in self.state_pairs)
-        results = self._run_packed(states, self.pack(inputs))
-        if frames:
-            self.states = {a: results[b][-1].copy() for a, b in self.state_pairs}
+        packed, results = self.pack(inputs), np.empty(frames, self.output_frame)
+        for start in range(0, frames, self.frames_a_run):
+            part = slice(start, start + self.frames_a_run)
+            states = b"".join(self.states[name].tobytes() for name, _ in self.state_pairs)
+            results[part] = self._run_packed(states, packed[part])
+            self.states = {a: results[part][b][-1].copy() for a, b in self.state_pairs}
         return {name: np.array(results[name]) for name in self.outputs}
 
     @abstractmethod

@@ -8,9 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from edgekit.rendering import render
+from edgekit.errors import CheckError
 from edgekit.runners.compiled import CompiledRunner, CSources
-from edgekit.runners.toolchain import GCC, build_image, image_size, require_emulator, run_image
+from edgekit.runners.includes import check_includes
+from edgekit.runners.toolchain import GCC, INPUT_BYTES, build_image, image_size, require_emulator, run_image
 
 _SELFTEST, _NETWORK, _MEASURE = range(3)
 
@@ -36,17 +37,18 @@ class EmulatorRunner(CompiledRunner):
         per_layer: bool = False,
     ) -> None:
         require_emulator()
+        check_includes(sources.folder.parent)
         super().__init__(sources)
+        self.frames_a_run = max(1, INPUT_BYTES // 2 // self.input_frame.itemsize)
         self.core, self._compiler = core, compiler
         self._flags = [*flags, *sources.flags, *["-DEK_PROFILE"] * per_layer]
+        self._words_a_call = 2 + (sources.layers + 2) * per_layer
         self._folder = tempfile.TemporaryDirectory(prefix="edgekit-")
 
     def _build(self, template: str, others: Sequence[Path], *flags: str) -> Path:
         main = Path(self._folder.name) / f"edgekit-{template}{len(flags)}.c"
-        text = render(
-            f"harness/{template}.c.j2",
-            name=self.sources.name,
-            audio=self.sources.hop,
+        text = self.sources.harness(
+            template,
             layers=self.sources.layers,
             input_bytes=self.input_frame.itemsize,
             output_bytes=self.output_frame.itemsize,
@@ -60,18 +62,26 @@ class EmulatorRunner(CompiledRunner):
     def _image(self) -> Path:
         return self._build("emulated", self.sources.files)
 
-    def _request(self, command: int, count: int = 0, payload: bytes = b"") -> bytes:
-        return run_image(self._image, self.core, np.array([command, count], "<u4").tobytes() + payload)
+    def _request(self, command: int, count: int, answer_bytes: int, payload: bytes = b"") -> bytes:
+        answer = run_image(self._image, self.core, np.array([command, count], "<u4").tobytes() + payload)
+        if len(answer) != answer_bytes:
+            raise CheckError(f"The emulated {self.core} gave {len(answer)} bytes, where {answer_bytes} were due.")
+        return answer
 
     def _run_packed(self, states: bytes, frames: np.ndarray) -> np.ndarray:
-        return np.frombuffer(self._request(_NETWORK, len(frames), states + frames.tobytes()), self.output_frame)
+        answer = self._request(
+            _NETWORK, len(frames), len(frames) * self.output_frame.itemsize, states + frames.tobytes()
+        )
+        return np.frombuffer(answer, self.output_frame)
 
     def selftest(self) -> int:
-        return int.from_bytes(self._request(_SELFTEST), "little")
+        return int.from_bytes(self._request(_SELFTEST, 0, 4), "little")
 
     def measure(self, calls: np.ndarray) -> Measurement:
         """Run a new stream of `<name>_process` on int16 (hops, hop), or of the network on packed frames."""
-        words = np.frombuffer(self._request(_MEASURE, len(calls), calls.tobytes()), "<u4").reshape(len(calls), -1)
+        calls = calls[: max(1, (INPUT_BYTES - 64) // calls[0].nbytes)]
+        answer = self._request(_MEASURE, len(calls), len(calls) * 4 * self._words_a_call, calls.tobytes())
+        words = np.frombuffer(answer, "<u4").reshape(len(calls), -1)
         return Measurement(words[:, 0].astype(int), int(words[:, 1].max()), words[:, 2:].astype(int))
 
     def footprint(self) -> tuple[int, int]:

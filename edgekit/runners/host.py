@@ -1,12 +1,10 @@
 """A bundle's C, compiled for this machine: on the desktop, this is what the device does."""
 
 import contextlib
-import ctypes
 import hashlib
 import platform
 import shutil
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -14,41 +12,62 @@ from platformdirs import user_cache_path
 
 from edgekit.audio.files import from_pcm16, to_pcm16
 from edgekit.errors import CheckError
-from edgekit.rendering import render
 from edgekit.runners.compiled import CompiledRunner, CSources
+from edgekit.runners.includes import bundle_c_files, check_includes
+from edgekit.runners.libraries import Library, NativeLibrary, Sandbox
 from edgekit.runners.stream import Values
-from edgekit.runners.toolchain import build_host, host_compiler
+from edgekit.runners.toolchain import build_host, build_webassembly, chosen_compiler
 
 # Without contraction, the float stages give the same bits on every host, and so does the self-test's recording.
-_FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-shared", "-fPIC", "-s"]
-_SUFFIX = {"Windows": ".dll", "Darwin": ".dylib"}.get(platform.system(), ".so")
+_FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-s"]
+_NATIVE_SUFFIX = {"Windows": ".dll", "Darwin": ".dylib"}.get(platform.system(), ".so")
+_MOST_CONTEXT_BYTES = 1 << 28
+_BYTES_A_CALL = 1 << 24
+_MACS_A_CALL = 1 << 30
+"""Long work is split into calls of these sizes, so that each ends well within the sandbox's limits."""
+
+_FUNCTIONS = ("harness_context_bytes", "harness_set_states", "harness_network", "{}_init", "{}_selftest")
+_AUDIO_FUNCTIONS = (
+    *("harness_audio", "harness_pcm", "harness_traced_hop"),
+    *("{}_process", "{}_process_float", "{}_process_spectrum", "{}_flush", "{}_set_attenuation_limit"),
+)
 
 
-def _load(sources: CSources, cached: bool) -> ctypes.CDLL:
-    harness = render("harness/harness.c.j2", name=sources.name, audio=sources.hop)
-    digest = hashlib.sha256(repr((harness, _FLAGS, host_compiler(), platform.uname())).encode())
-    for file in sorted(sources.folder.parent.glob("[si]*/**/*.[ch]")):
-        digest.update(file.name.encode() + file.read_bytes())
-    kept = user_cache_path("edgekit", appauthor=False) / "host" / f"{digest.hexdigest()[:32]}{_SUFFIX}"
-    with contextlib.suppress(OSError):
-        return ctypes.CDLL(str(kept))
+def _open(path: Path) -> Library:
+    return Sandbox(path.read_bytes()) if path.suffix == ".wasm" else NativeLibrary(path)
+
+
+def _build(sources: CSources, harness: str, output: Path) -> Path:
+    main = output.with_name("edgekit-harness.c")
+    main.write_text(harness, encoding="utf-8")
+    files, flags = [*sources.files, main], [*_FLAGS, *sources.flags]
+    if chosen_compiler():
+        return build_host(files, output, [*flags, "-shared", "-fPIC"])
+    functions = [each.format(sources.name) for each in _FUNCTIONS + (_AUDIO_FUNCTIONS if sources.hop else ())]
+    # The self-test is missing while export records it.
+    exported = [each for each in functions if not each.endswith("_selftest") or sources.has_selftest]
+    return build_webassembly(files, output, flags, exported)
+
+
+def _load(sources: CSources, cached: bool) -> Library:
+    check_includes(sources.folder.parent)
+    harness = sources.harness("harness")
+    digest = hashlib.sha256(repr((harness, _FLAGS, chosen_compiler(), platform.uname())).encode())
+    for file in bundle_c_files(sources.folder.parent):
+        digest.update(repr((file.relative_to(sources.folder.parent), file.read_bytes())).encode())
+    name = digest.hexdigest()[:32] + (_NATIVE_SUFFIX if chosen_compiler() else ".wasm")
+    kept = user_cache_path("edgekit", appauthor=False) / "host" / name
+    with contextlib.suppress(OSError, CheckError):
+        return _open(kept)
     with tempfile.TemporaryDirectory(prefix="edgekit-", ignore_cleanup_errors=True) as folder:
-        main = Path(folder) / "edgekit-harness.c"
-        main.write_text(harness, encoding="utf-8")
-        library = build_host([*sources.files, main], main.with_name(kept.name), [*_FLAGS, *sources.flags])
+        built = _build(sources, harness, Path(folder) / name)
+        library = _open(built)
         if cached:
             # The cache only saves time, so one that cannot be written is no fault.
             with contextlib.suppress(OSError):
                 kept.parent.mkdir(parents=True, exist_ok=True)
-                Path(shutil.copy(library, kept.with_suffix(f".{Path(folder).name}"))).replace(kept)
-        try:
-            return ctypes.CDLL(str(library))
-        except OSError as error:
-            raise CheckError(f"The bundle's C does not load on this machine ({error}). Check $CC.") from None
-
-
-def _pointer(array: np.ndarray) -> ctypes.c_void_p:
-    return array.ctypes.data_as(ctypes.c_void_p)
+                Path(shutil.copy(built, kept.with_suffix(f".{Path(folder).name}"))).replace(kept)
+        return library
 
 
 class HostRunner(CompiledRunner):
@@ -57,17 +76,18 @@ class HostRunner(CompiledRunner):
     def __init__(self, sources: CSources, cached: bool = True) -> None:
         super().__init__(sources)
         self.library = _load(sources, cached)
-        self.library.harness_context_bytes.restype = ctypes.c_size_t
-        self.context_bytes: int = self.library.harness_context_bytes()
+        self.context_bytes = self.library.call("harness_context_bytes")
+        if not 0 < self.context_bytes <= _MOST_CONTEXT_BYTES:
+            raise CheckError(f"The bundle's context has {self.context_bytes:,} bytes, which no target holds.")
+        frame_bytes = self.input_frame.itemsize + self.output_frame.itemsize
+        self.frames_a_run = max(1, min(_BYTES_A_CALL // frame_bytes, _MACS_A_CALL // max(1, sources.macs)))
         self._own = HostContext(self)
 
     def _run_packed(self, states: bytes, frames: np.ndarray) -> np.ndarray:
-        results = np.empty(len(frames), self.output_frame)
-        self.library.harness_set_states(self._own.address, states)
-        self.library.harness_network(
-            self._own.address, _pointer(frames), _pointer(results), ctypes.c_size_t(len(frames))
-        )
-        return results
+        results = np.zeros(len(frames) * self.output_frame.itemsize, np.uint8)
+        self.library.call("harness_set_states", self._own.memory, np.frombuffer(states, np.uint8))
+        self.library.call("harness_network", self._own.memory, frames.view(np.uint8), results, len(frames))
+        return results.view(self.output_frame)
 
     def selftest(self) -> int:
         return HostContext(self).call("selftest")
@@ -78,32 +98,35 @@ class HostContext:
 
     def __init__(self, runner: HostRunner) -> None:
         self._runner, self._hop = runner, runner.sources.hop or 1
-        memory = np.zeros(runner.context_bytes + 15, np.uint8)
-        self.address = _pointer(memory[-memory.ctypes.data % 16 :])
+        unaligned = np.zeros(runner.context_bytes + 15, np.uint8)
+        self.memory = unaligned[-unaligned.ctypes.data % 16 :][: runner.context_bytes]
         self.call("init")
 
     def call(self, function: str, *arguments: np.ndarray | float) -> int:
         """`<name>_<function>(ctx, ...)`."""
-        converted = [_pointer(a) if isinstance(a, np.ndarray) else ctypes.c_float(a) for a in arguments]
-        return getattr(self._runner.library, f"{self._runner.sources.name}_{function}")(self.address, *converted)
+        converted = [each if isinstance(each, np.ndarray) else float(each) for each in arguments]
+        return self._runner.library.call(f"{self._runner.sources.name}_{function}", self.memory, *converted)
 
     def process(self, samples: np.ndarray) -> np.ndarray:
         """A whole number of hops through `<name>_process_float`."""
-        return self._in_place(self._runner.library.harness_audio, np.array(samples, np.float32))
+        return self._in_place("harness_audio", np.array(samples, np.float32))
 
     def process_pcm(self, samples: np.ndarray) -> np.ndarray:
         """The same through `<name>_process`, so rounded to 16 bits on the way in and out."""
-        return from_pcm16(self._in_place(self._runner.library.harness_pcm, to_pcm16(samples)))
+        return from_pcm16(self._in_place("harness_pcm", to_pcm16(samples)))
 
-    def _in_place(self, function: Callable[..., int], samples: np.ndarray) -> np.ndarray:
+    def _in_place(self, function: str, samples: np.ndarray) -> np.ndarray:
         hops = np.ascontiguousarray(samples).reshape(-1, self._hop)
-        function(self.address, _pointer(hops), _pointer(hops), ctypes.c_size_t(len(hops)))
+        for start in range(0, len(hops), self._runner.frames_a_run):
+            part = hops[start : start + self._runner.frames_a_run]
+            self._runner.library.call(function, self.memory, part, part, len(part))
         return hops.ravel()
 
     def trace(self, pcm: np.ndarray) -> tuple[np.ndarray, Values]:
         """A whole number of hops of 16-bit samples: the output, and the stored inputs that the network got."""
         hops = np.array(pcm, np.int16).reshape(-1, self._hop)
-        features = np.empty(len(hops), self._runner.input_frame)
-        for t, hop in enumerate(hops):
-            self._runner.library.harness_traced_hop(self.address, _pointer(hop), _pointer(hop), _pointer(features[t:]))
+        packed = np.zeros((len(hops), self._runner.input_frame.itemsize), np.uint8)
+        for hop, frame in zip(hops, packed, strict=True):
+            self._runner.library.call("harness_traced_hop", self.memory, hop, hop, frame)
+        features = packed.view(self._runner.input_frame)[:, 0]
         return hops.ravel(), {name: np.array(features[name]) for name in self._runner.signal_inputs}

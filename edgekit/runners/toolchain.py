@@ -1,5 +1,6 @@
-"""Build C for the host, or for an emulated Cortex-M board and run it there."""
+"""Build C for the host or for WebAssembly, or for an emulated Cortex-M board and run it there."""
 
+import atexit
 import os
 import shlex
 import shutil
@@ -8,16 +9,28 @@ import sys
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from edgekit.errors import CheckError, MissingToolError, unknown_name
+from platformdirs import user_cache_path
+
+from edgekit.errors import CheckError, InputError, MissingToolError, unknown_name
 from edgekit.resources import TEMPLATES
 
 BOARD = TEMPLATES / "board"
 STRICT = ("-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wundef", "-Werror")
 GCC = "arm-none-eabi-gcc"
 _DEBIAN_PACKAGES = {GCC: "gcc-arm-none-eabi libnewlib-arm-none-eabi", "qemu-system-arm": "qemu-system-arm"}
-_EMULATOR_TIMEOUT_S = 600
+_TIMEOUT_S = 600
+_ZIG = (sys.executable, "-m", "ziglang", "cc")
+# Inline assembly could name a file to include, and an error could quote the file that a #line names.
+_WEBASSEMBLY = (
+    *("-target", "wasm32-wasi", "-mexec-model=reactor", "-msimd128", "-Wl,-z,stack-size=1048576"),
+    *("-fno-gnu-inline-asm", "-fno-caret-diagnostics"),
+)
+INPUT_BYTES = 6 << 20
+_INPUT_OFFSET = 10 << 20
+"""A run's input lies this far into the board's large RAM, behind the program's own data. See board.ld."""
 
 
 @dataclass(frozen=True)
@@ -38,15 +51,23 @@ CORES = {
 }
 
 
-def _run(command: Sequence[str | Path], doing: str, cwd: Path | None = None, timeout: int | None = None) -> str:
+def _run(command: Sequence[str | Path], doing: str, cwd: Path | None = None, env: dict[str, str] | None = None) -> str:
     try:
         done = subprocess.run(
-            command, cwd=cwd, timeout=timeout, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
+            command,
+            cwd=cwd,
+            env=env,
+            timeout=_TIMEOUT_S,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
         )
     except FileNotFoundError:
         raise _missing(str(command[0])) from None
+    except PermissionError:
+        raise MissingToolError(f"{command[0]} may not be run. Check that it is a program.") from None
     except subprocess.TimeoutExpired:
-        raise CheckError(f"{doing} did not end within {timeout} s.") from None
+        raise CheckError(f"{doing} did not end within {_TIMEOUT_S} s.") from None
     if done.returncode:
         raise CheckError(f"{doing} failed with status {done.returncode}:\n{done.stderr.strip()[:4000]}")
     return done.stdout
@@ -65,16 +86,64 @@ def require_emulator() -> None:
             raise _missing(program)
 
 
-def host_compiler() -> list[str]:
-    """$CC, or else the C compiler of the ziglang package."""
-    return shlex.split(os.environ.get("CC", "")) or [sys.executable, "-m", "ziglang", "cc"]
+def chosen_compiler() -> list[str]:
+    """The command in $CC, or nothing. On Windows a backslash is part of a path, not an escape."""
+    words = shlex.shlex(os.environ.get("CC", ""), posix=True)
+    words.whitespace_split, words.commenters = True, ""
+    if sys.platform == "win32":
+        words.escape = ""
+    try:
+        return list(words)
+    except ValueError as error:
+        raise InputError(f"$CC is not a command ({error}). Correct its quotes, or unset it.") from None
+
+
+@cache
+def _temporary_zig_cache() -> str:
+    folder = tempfile.mkdtemp(prefix="edgekit-zig-")
+    atexit.register(shutil.rmtree, folder, ignore_errors=True)
+    return folder
+
+
+def _zig_environment() -> dict[str, str]:
+    """Zig cannot work without a cache. Where the user's cannot be written, it gets one that lasts for this run."""
+    folder = os.environ.get("ZIG_GLOBAL_CACHE_DIR") or str(user_cache_path("zig", appauthor=False))
+    try:
+        Path(folder).mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError:
+        folder = _temporary_zig_cache()
+    return {**os.environ, "ZIG_GLOBAL_CACHE_DIR": folder, "ZIG_LOCAL_CACHE_DIR": folder}
 
 
 def build_host(sources: Sequence[Path], output: Path, flags: Sequence[str] = (), compiler: Sequence[str] = ()) -> Path:
-    """Build a program for this machine, or a library if the flags say so."""
-    doing = "The C compiler that $CC names (unset it for edgekit's own)" if os.environ.get("CC") else "The C compiler"
-    _run([*(compiler or host_compiler()), "-std=c99", *flags, *sources, "-o", output, "-lm"], doing)
+    """Build a program for this machine, or a library if the flags say so. The compiler is $CC, or else zig's."""
+    doing = "The C compiler that $CC names (unset it for edgekit's own)" if chosen_compiler() else "The C compiler"
+    command = [*(compiler or chosen_compiler() or _ZIG), "-std=c99", *flags, *map(str, sources), "-o", str(output)]
+    _run([*command, "-lm"], doing, env=_zig_environment())
     return output
+
+
+def build_webassembly(sources: Sequence[Path], output: Path, flags: Sequence[str], functions: Sequence[str]) -> Path:
+    """Build a WebAssembly module that exports these functions."""
+    exports = [f"-Wl,--export={function}" for function in functions]
+    command = [*_ZIG, *_WEBASSEMBLY, "-std=c99", *flags, *exports, *map(str, sources), "-o", str(output)]
+    _run(command, "The C compiler", env=_zig_environment())
+    return output
+
+
+def _compile_for_board(compiler: str, flags: Sequence[str], source: Path, built: Path, core: str) -> None:
+    """gcc's assembler lists the files that it read, which shows any that inline assembly made it include."""
+    doing = f"Compiling {source.name} for {core}"
+    if "clang" in Path(compiler).name:
+        _run([compiler, *flags, "-fno-caret-diagnostics", "-c", source, "-o", built], doing)
+        return
+    listed = built.with_suffix(".read")
+    audited = ["-pipe", "-fno-diagnostics-show-caret", "-Xassembler", "--MD", "-Xassembler", listed]
+    _run([compiler, *flags, *audited, "-c", source, "-o", built], doing)
+    read = listed.read_text(errors="replace").replace("\\\n", " ").rpartition(".o:")[2].split()
+    if others := [name for name in read if name != source.name]:
+        raise CheckError(f"{source.name} makes the assembler read {others[0]!a}. It was not run. Export it again.")
 
 
 def build_image(
@@ -94,7 +163,7 @@ def build_image(
     objects = [output.with_name(f"{source.stem}.o") for source in sources]
     for source, built in zip(sources, objects, strict=True):
         if source != built:
-            _run([compiler, *own, "-c", source, "-o", built], f"Compiling {source.name} for {core}")
+            _compile_for_board(compiler, own, source, built, core)
     script = [f"-Wl,--defsym=BOARD_RAM={board.ram:#x}", "-T", str(BOARD / "board.ld")]
     link = ["-nostartfiles", "--specs=nosys.specs", "-Wl,--gc-sections", f"-Wl,-Map={output.stem}.map", *script]
     command = [GCC, *common, "-O2", str(BOARD / "board.c"), *(built.name for built in objects), *link, "-lm"]
@@ -109,12 +178,23 @@ def image_size(image: Path) -> tuple[int, int]:
 
 
 def run_image(image: Path, core: str, data: bytes = b"") -> bytes:
-    """Run an image: `data` is what board_read gives, the result what it gave board_write. Status 99 is a fault."""
+    """Run an image: `data` is what board_read gives, the result what it gave board_write. Status 99 is a fault.
+
+    The board has no semihosting and no network, so its program can reach nothing but its memory and one serial port.
+    """
+    doing = f"The run on the emulated {core}"
+    if len(data) + 4 > INPUT_BYTES:
+        raise InputError(f"This input is too large for the emulated {core}. Measure it on a board.")
     with tempfile.TemporaryDirectory(prefix="edgekit-") as folder:
         work = Path(folder)
-        (work / "input.bin").write_bytes(data)
-        quiet = ["-display", "none", "-serial", "none", "-monitor", "none"]
-        counted = ["-semihosting-config", "enable=on,target=native", "-icount", "shift=7,align=off,sleep=off"]
-        command = ["qemu-system-arm", "-M", CORES[core].machine, *quiet, *counted, "-kernel", str(image.resolve())]
-        _run(command, f"The run on the emulated {core}", cwd=work, timeout=_EMULATOR_TIMEOUT_S)
-        return (work / "output.bin").read_bytes()
+        (work / "input.bin").write_bytes(len(data).to_bytes(4, "little") + data)
+        closed = ["-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"]
+        loader = f"loader,file=input.bin,addr={CORES[core].ram + _INPUT_OFFSET:#x},force-raw=on"
+        ends = ["-device", loader, "-serial", "file:output.bin", "-kernel", str(image.resolve())]
+        counted = ["-icount", "shift=7,align=off,sleep=off"]
+        _run(["qemu-system-arm", "-M", CORES[core].machine, *closed, *ends, *counted], doing, cwd=work)
+        written = (work / "output.bin").read_bytes()
+    # The board's last byte is main's result.
+    if not written or written[-1]:
+        raise CheckError(f"{doing} failed with status {written[-1] if written else 'unknown'}.")
+    return written[:-1]

@@ -5,9 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from edgekit.audio.pipeline import Analysis, Pipeline
 from edgekit.material.scenes import Mixer, Sources
-from edgekit.models.family import Family, Settings
-from edgekit.models.stream import Analysis
 
 SEGMENT_SECONDS = 1.0
 """Gradients stop between segments, and the states go on."""
@@ -34,12 +33,12 @@ class _Stream:
 class Batches:
     """Some streams start afresh with every scene, as after a reset. Others run on through many minutes of scenes."""
 
-    def __init__(self, family: Family, settings: Settings, sources: Sources, streams: int, seed: list[int]) -> None:
-        self._family, self._settings, self.streams = family, settings, streams
+    def __init__(self, pipeline: Pipeline, sources: Sources, streams: int, seed: list[int]) -> None:
+        self._pipeline, self.streams = pipeline, streams
         self._rng = np.random.default_rng(seed)
         self._mixer = Mixer(sources, _SCENE_SECONDS, self._rng)
-        self.frames = round(SEGMENT_SECONDS * family.framing.sample_rate / family.framing.hop)
-        self._streams = [_Stream(chance, Analysis(family, settings), []) for chance in np.geomspace(1, 0.02, streams)]
+        self.frames = round(SEGMENT_SECONDS * pipeline.framing.sample_rate / pipeline.framing.hop)
+        self._streams = [_Stream(chance, Analysis(pipeline), []) for chance in np.geomspace(1, 0.02, streams)]
         for index, stream in enumerate(self._streams):
             # The first scenes are cut to different lengths, so that the streams do not all change scene at once.
             self._refill(stream)
@@ -54,10 +53,10 @@ class Batches:
         """Give the stream its next scene, and say whether it restarts there."""
         restarts = bool(self._rng.random() < stream.restart_chance)
         if restarts:
-            stream.analysis = Analysis(self._family, self._settings)
-        scene, delay = self._mixer.scene(), self._family.delay
-        count = len(scene.noisy) // (self.frames * self._family.framing.hop)
-        size = count * self.frames * self._family.framing.hop
+            stream.analysis = Analysis(self._pipeline)
+        scene, delay = self._mixer.scene(), self._pipeline.delay
+        count = len(scene.noisy) // (self.frames * self._pipeline.framing.hop)
+        size = count * self.frames * self._pipeline.framing.hop
         spectra, inputs = stream.analysis.of_samples(scene.noisy[:size])
         clean = np.pad(scene.clean, (delay, 0))[:size]
         level = np.pad(scene.level, (delay, 0), "edge")[:size]

@@ -70,7 +70,7 @@ class Learner:
         network = Network(family, self._settings, tensors, int8)
         mask, states = network.run(batch.features, jnp.where(batch.goes_on, states, 0))
         enhanced = synthesized(framing, masked(family.params, batch.spectra, mask))
-        whole = slice(framing.n_fft - framing.hop, None)
+        whole = slice(framing.delay, None)
         return self._loss(enhanced[:, whole], batch.clean[:, whole], batch.level[:, whole]), states
 
     def _updated(self, state: Any, gradients: tuple[Tree, ...], rate: float) -> Any:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from edgekit.errors import MissingToolError
 
-_CPU_STREAMS = 48
-"""Streams for each core: whole vectors of 16, but no power of two, whose rows would evict each other from the cache."""
+_CPU_STREAMS = 24
+"""Streams for each core. Fewer are slower for each frame, and rows of a power of two collide in the cache."""
 _MOST_CORES = 8
 _GPU_STREAMS = 128
 

@@ -63,10 +63,10 @@ def masked(params: FastEnhancerParams, spectra: Array, mask: Array) -> Array:
 
 
 def synthesized(framing: Framing, spectra: Array) -> Array:
-    """(streams, frames, bins) to (streams, samples). The first n_fft - hop samples lack the frames before them."""
+    """(streams, frames, bins) to (streams, samples). The first `framing.delay` samples lack the frames before them."""
     hop, frames = framing.hop, spectra.shape[1]
-    windowed = jnp.fft.irfft(spectra, framing.n_fft) * framing.window.astype(np.float32)
-    hops = jnp.pad(windowed, [(0, 0), (0, 0), (0, -framing.n_fft % hop)]).reshape(len(spectra), frames, -1, hop)
+    windowed = (jnp.fft.irfft(spectra, framing.n_fft) * framing.window.astype(np.float32))[..., framing.buffered]
+    hops = jnp.pad(windowed, [(0, 0), (0, 0), (0, -framing.delay % hop)]).reshape(len(spectra), frames, -1, hop)
     added = sum(jnp.pad(hops[:, : frames - k, k], [(0, 0), (k, 0), (0, 0)]) for k in range(hops.shape[2]))
     return (added * framing.gains.astype(np.float32)).reshape(len(spectra), -1)
 

@@ -78,7 +78,8 @@ def train(
 
     checkpoint = Checkpoint(output, _job_digest(start, seen, seed))
     done = checkpoint.progress()
-    shards = [Batches(family, settings, seen, machine.streams, [seed, done.steps, k]) for k in range(machine.shards)]
+    pipeline = family.pipeline(settings)
+    shards = [Batches(pipeline, seen, machine.streams, [seed, done.steps, k]) for k in range(machine.shards)]
     learner = Learner(family, settings, start.tensors, shards)
     if done.steps:
         learner.state = checkpoint.state(learner.state)

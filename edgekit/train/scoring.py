@@ -6,10 +6,10 @@ from dataclasses import replace
 import jax
 import numpy as np
 
+from edgekit.audio.pipeline import Analysis
 from edgekit.material.scenes import Mixer, Scene, Sources
 from edgekit.models.family import Settings, Tensors
 from edgekit.models.fastenhancer.family import FastEnhancer
-from edgekit.models.stream import Analysis
 from edgekit.train.network import Network, masked, synthesized
 from edgekit.verify.metrics import measures
 
@@ -36,7 +36,7 @@ class Scorer:
     """Runs the float network on scenes of one length, each from a reset."""
 
     def __init__(self, family: FastEnhancer, settings: Settings) -> None:
-        self._family, self._settings = family, settings
+        self._family, self._pipeline = family, family.pipeline(settings)
         self._masks = jax.jit(lambda tensors, features: Network(family, settings, tensors).run(features)[0])
 
     def score(self, scenes: Sequence[Scene], tensors: Tensors | None) -> Scores:
@@ -48,10 +48,10 @@ class Scorer:
         }
 
     def _enhanced(self, scenes: Sequence[Scene], tensors: Tensors) -> list[np.ndarray]:
-        family, size = self._family, len(scenes[0].noisy)
-        padding = (0, family.delay + -(size + family.delay) % family.framing.hop)
-        analyses = [Analysis(family, self._settings).of_samples(np.pad(scene.noisy, padding)) for scene in scenes]
+        family, delay, size = self._family, self._pipeline.delay, len(scenes[0].noisy)
+        padding = (0, delay + -(size + delay) % family.framing.hop)
+        analyses = [Analysis(self._pipeline).of_samples(np.pad(scene.noisy, padding)) for scene in scenes]
         spectra = np.stack([spectra for spectra, _ in analyses])
         features = np.concatenate([inputs["features_in"] for _, inputs in analyses], axis=1)
         samples = synthesized(family.framing, masked(family.params, spectra, self._masks(dict(tensors), features)))
-        return list(np.asarray(samples)[:, family.delay : family.delay + size])
+        return list(np.asarray(samples)[:, delay : delay + size])

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from edgekit.audio.pipeline import Pipeline
 from edgekit.audio.samples import sample_audio
-from edgekit.models.family import Family, Settings
-from edgekit.models.stream import AudioStream
+from edgekit.bundle.manifest import Gate
+from edgekit.models.stream import start_stream
 from edgekit.runners.stream import StreamRunner, Values, frame_count
 from edgekit.verify.metrics import snr, spectral_margin, spectral_sums
 
-SPECTRAL_GATE_DB = 30.5
-"""The least spectral margin against float; docs/quality.md relates it to PESQ."""
 _CHECKED_MACS, _FEWEST_FRAMES = 25_000_000_000, 200
 """LiteRT's reference kernels do about a billion multiply-adds a second."""
 TENSOR_GATE_DB = 20.0
@@ -51,14 +50,14 @@ def _affordable_frames(macs: int) -> int:
 
 
 def audio_agreement(
-    family: Family, settings: Settings, runner: StreamRunner, reference: StreamRunner, macs: int = 0
+    pipeline: Pipeline, gate: Gate, runner: StreamRunner, reference: StreamRunner, macs: int = 0
 ) -> Agreement:
     """On eight seconds of built-in audio, or less for a network with very many `macs` a frame."""
-    rate, hop = family.framing.sample_rate, family.framing.hop
+    rate, hop = pipeline.framing.sample_rate, pipeline.framing.hop
     samples = sample_audio(rate, hop)[: _affordable_frames(macs) * hop]
-    exact, other = (AudioStream(family, settings, r).process(samples) for r in (reference, runner))
-    sums = spectral_sums(samples[: -family.delay], exact[family.delay :], other[family.delay :], rate)
-    return Agreement.of(lambda part: spectral_margin(sums[part]), len(sums), SPECTRAL_GATE_DB)
+    exact, other = (start_stream(pipeline, r).process(samples) for r in (reference, runner))
+    sums = spectral_sums(samples[: -pipeline.delay], exact[pipeline.delay :], other[pipeline.delay :], rate)
+    return Agreement.of(lambda part: spectral_margin(sums[part]), len(sums), gate.spectral_margin_db)
 
 
 def tensor_agreement(

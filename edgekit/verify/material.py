@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from edgekit.audio.files import duration, find_audio, from_pcm16, read_mono, to_pcm16
+from edgekit.audio.files import find_audio, from_pcm16, to_pcm16
+from edgekit.audio.reader import duration, read_mono
 from edgekit.errors import InputError
 from edgekit.material.mixing import mixtures
 from edgekit.material.scenes import Mixer, Sources
@@ -87,11 +88,7 @@ def _everyday_conditions(clips: list[Segment], sample_rate: int) -> list[Conditi
 def own_conditions(audio: Sequence[Path], clean: Sequence[Path], sample_rate: int) -> list[Condition]:
     """Files are read when they are played, one at a time. Quiet and loud are relative to speech at a normal level."""
     pairs = pair_files(audio, clean)
-    seconds = sum(duration(noisy) for noisy, _ in pairs)
-    if not 0.5 <= seconds <= MAX_SECONDS:
-        raise InputError(
-            f"The recordings last {seconds:,.1f} s. Give between half a second and {MAX_SECONDS // 3600} hours."
-        )
+    seconds = _total_seconds(pairs)
 
     def clips() -> Iterator[list[Segment]]:
         return (read_pair(noisy, reference, sample_rate) for noisy, reference in pairs)
@@ -136,11 +133,25 @@ def pair_files(audio: Sequence[Path], clean: Sequence[Path]) -> list[tuple[Path,
             if len(found) != 1:
                 raise InputError(f"{clean_root} has {len(found)} references named like {file}. It needs exactly one.")
             pairs.append((file, found[0]))
-    for noisy, reference in pairs:
-        a, b = duration(noisy), duration(reference or noisy)
-        if abs(a - b) > max(_LENGTH_SLACK[0], _LENGTH_SLACK[1] * a):
-            raise InputError(f"{noisy} lasts {a:.1f} s and its reference {reference} {b:.1f} s. Give a true pair.")
     return pairs
+
+
+def _total_seconds(pairs: Sequence[tuple[Path, Path | None]]) -> float:
+    """Every file is decoded, so a damaged one is refused before any check runs."""
+    remedy, total = f"Give between half a second and {MAX_SECONDS // 3600} hours.", 0.0
+    for noisy, reference in pairs:
+        own = duration(noisy, MAX_SECONDS - total)
+        total += own
+        if total > MAX_SECONDS:
+            raise InputError(f"The recordings last {total:,.0f} s or more. {remedy}")
+        other = duration(reference, MAX_SECONDS) if reference else own
+        if abs(own - other) > max(_LENGTH_SLACK[0], _LENGTH_SLACK[1] * own):
+            raise InputError(
+                f"{noisy} lasts {own:.1f} s and its reference {reference} {other:.1f} s. Give a true pair."
+            )
+    if total < 0.5:
+        raise InputError(f"The recordings last {total:.1f} s. {remedy}")
+    return total
 
 
 def _key(file: Path, root: Path) -> str:

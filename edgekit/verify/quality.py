@@ -6,11 +6,10 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from edgekit.audio.streams import Process, aligned, fan_out
-from edgekit.bundle.manifest import AudioInfo
+from edgekit.bundle.manifest import AudioInfo, Gate
 from edgekit.verify import metrics
-from edgekit.verify.closed_loop import SPECTRAL_GATE_DB
 from edgekit.verify.material import Condition, Segment
-from edgekit.verify.result import Outcome, Quality, judged
+from edgekit.verify.result import Check, Outcome, Quality, judged
 
 _EXCERPT_SECONDS = 12
 _STOI_TOLERANCE = 0.005
@@ -69,17 +68,36 @@ class Listener:
         return zip(segments, exact, built, strict=True)
 
 
+def checks(rows: list[Quality], gate: Gate, follows_level: bool, own_audio: bool) -> list[Check]:
+    """The verdicts on what was heard, in every condition."""
+    # A model left as published is not made for other levels, and there even float is erratic.
+    off_level = () if follows_level else ("quiet", "loud", "transients", "talkers")
+    excuses = dict.fromkeys(off_level, "this level needs the level tracker, which is off")
+    later = {
+        row.condition: "this bundle is older than the check" for row in rows if row.condition not in gate.conditions
+    }
+    judges: dict[str, Callable[[Quality], Outcome]] = {
+        "Loss against float": lambda row: loss(row, gate.spectral_margin_db, (later | excuses).get(row.condition)),
+        "Gain over noisy": lambda row: gain(row, excuses.get(row.condition), own_audio),
+        "Speech cut": lambda row: speech_cut(row, excuses.get(row.condition)),
+    }
+    found = [Check(f"{name}, {row.condition}", *judge(row)) for name, judge in judges.items() for row in rows]
+    if not metrics.has_pesq():
+        found.append(Check("PESQ", "skipped", "install it with `pip install pesq`; no gate depends on it"))
+    return found
+
+
 def _judged(passed: bool, detail: str, excuse: str | None) -> Outcome:
     return ("note", f"{detail}: {excuse}") if excuse and not passed else judged(passed, detail)
 
 
-def loss(quality: Quality, excuse: str | None) -> Outcome:
+def loss(quality: Quality, gate_db: float, excuse: str | None) -> Outcome:
     """With an excuse, what would be a failure is a note."""
-    detail = f"spectral margin {quality.spectral_margin_db:.1f} dB (at least {SPECTRAL_GATE_DB:g} needed)"
+    detail = f"spectral margin {quality.spectral_margin_db:.1f} dB (at least {gate_db:g} needed)"
     detail += f", SNR {quality.waveform_snr_db:.1f} dB"
     if pesq := quality.scores.get("PESQ"):
         detail += f", PESQ {pesq['bundle'] - pesq['float']:+.3f}"
-    passed = quality.spectral_margin_db >= SPECTRAL_GATE_DB
+    passed = quality.spectral_margin_db >= gate_db
     return _judged(passed, detail if passed or excuse else f"{detail}: export at a wider precision", excuse)
 
 

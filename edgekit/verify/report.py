@@ -9,13 +9,12 @@ import numpy as np
 import soundfile
 from PIL import Image
 
-from edgekit.atomic import replacing
+from edgekit.atomic import replacing, resolved
 from edgekit.audio.files import to_pcm16
 from edgekit.bundle.fit import describe_loads, loads
 from edgekit.bundle.folder import Bundle
 from edgekit.errors import InputError
 from edgekit.rendering import render
-from edgekit.verify.closed_loop import SPECTRAL_GATE_DB
 from edgekit.verify.metrics import magnitudes, shown
 from edgekit.verify.result import Verdict
 
@@ -27,7 +26,7 @@ _CHART = {"left": 44, "right": 890, "top": 12, "bottom": 190}
 def report_path(bundle: Bundle, path: str | Path | None = None) -> Path:
     """By default beside the bundle, in `<bundle>.verify/report.html`."""
     path = Path(path) if path else bundle.beside / "report.html"
-    if path.suffix.lower() not in (".html", ".htm") or path.resolve().is_relative_to(bundle.path.resolve()):
+    if path.suffix.lower() not in (".html", ".htm") or resolved(path).is_relative_to(resolved(bundle.path)):
         raise InputError(f"The report cannot go to {path}. Give a name that ends in .html, outside the bundle.")
     return path
 
@@ -81,11 +80,13 @@ def _players(excerpt: dict[str, np.ndarray], sample_rate: int) -> list[dict[str,
 def _chart(verdict: Verdict) -> dict[str, Any] | None:
     """The stream's error over time, in the coordinates of the page's SVG."""
     series = next((row.spectral_margin_over_time for row in verdict.quality if row.condition == "stream"), None)
-    if not series:
+    gate = verdict.bundle.manifest.gate
+    if not series or not gate:
         return None
+    gate_db = gate.spectral_margin_db
     seconds, decibels = np.nan_to_num(series).T
-    low, high = 5 * np.floor(min(decibels.min(), SPECTRAL_GATE_DB) / 5 - 0.5), 5 * np.ceil(decibels.max() / 5 + 0.1)
-    high = max(high, SPECTRAL_GATE_DB + 5)
+    low, high = 5 * np.floor(min(decibels.min(), gate_db) / 5 - 0.5), 5 * np.ceil(decibels.max() / 5 + 0.1)
+    high = max(high, gate_db + 5)
 
     def x(at: float) -> int:
         return round(np.interp(at, (0, seconds[-1]), (_CHART["left"], _CHART["right"])))
@@ -96,7 +97,7 @@ def _chart(verdict: Verdict) -> dict[str, Any] | None:
     steps = zip([0, *seconds[:-1]], seconds, decibels, strict=True)
     return _CHART | {
         "points": " ".join(f"{x(start)},{y(value)} {x(end)},{y(value)}" for start, end, value in steps),
-        "gate": y(SPECTRAL_GATE_DB),
+        "gate": y(gate_db),
         "rows": [(y(value), f"{value:.0f}") for value in np.linspace(low, high, 6)],
         "columns": [(x(at), f"{at:.0f} s") for at in np.linspace(0, seconds[-1], 7)],
     }

@@ -13,8 +13,7 @@ from edgekit.bundle.tflm import plan_micro
 from edgekit.compiler import read_graph
 from edgekit.errors import CheckError, InputError
 from edgekit.frames import KEPT_FRAMES, Frames, read_sequences
-from edgekit.models.family import Family
-from edgekit.models.stream import AudioStream, features_of
+from edgekit.models.stream import start_stream
 from edgekit.profile import count_instructions
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostContext, HostRunner
@@ -68,8 +67,9 @@ class _Verifier:
         self.bundle, self.manifest, self.progress = bundle, bundle.manifest, progress
         self.verdict, self.macs = Verdict(bundle), bundle.manifest.macs
         kept = bundle.beside / KEPT_FRAMES
+        self.counted_instructions: int | None = None
         self.sequences: list[Values] = []
-        if not bundle.family and (frames is not None or kept.exists()):
+        if not self.manifest.pipeline and (frames is not None or kept.exists()):
             specs = bundle.c_sources.inputs
             inputs = {name: specs[name] for name in signals(specs)}
             self.sequences = read_sequences(kept if frames is None else frames, inputs)
@@ -88,6 +88,7 @@ class _Verifier:
             "TFLite Micro against C": self.against_micro,
             "State saturation": self.saturation if is_integer else None,
             "Emulator": self.emulated if emulate else lambda: ("skipped", "add --emulate to run it on QEMU"),
+            "Real time": self.real_time if self.manifest.audio else None,
             "TFLite Micro engine": (lambda: ("skipped", _ENGINE_SKIPPED)) if self.manifest.engine == "tflm" else None,
         }
         share = 1 - _AUDIO_SHARE if conditions else 1
@@ -95,11 +96,9 @@ class _Verifier:
             if check:
                 self.progress(name, share * done / len(checks))
                 self.verdict.checks.append(Check.run(name, check))
-        if conditions and bundle.family:
+        if conditions:
             ready = Check.run("Audio", lambda: judged(bool(self.host and self.exact), ""))
-            self.verdict.checks += (
-                self.listen(bundle.family, conditions, own_audio) if ready.status == "pass" else [ready]
-            )
+            self.verdict.checks += self.listen(conditions, own_audio) if ready.status == "pass" else [ready]
         return self.verdict
 
     @cached_property
@@ -114,9 +113,8 @@ class _Verifier:
     def frames(self) -> Values:
         """Real-valued frames for comparing runtimes: as many as TFLite Micro's slow reference kernels allow."""
         count = int(np.clip(_EXACT_MACS / max(1, self.macs), *_EXACT_FRAMES))
-        if family := self.bundle.family:
-            samples = np.resize(sample_audio(family.framing.sample_rate), count * family.framing.hop)
-            return features_of(family, self.manifest.settings, samples)
+        if pipeline := self.manifest.pipeline:
+            return pipeline.features(np.resize(sample_audio(pipeline.stft.sample_rate), count * pipeline.stft.hop))
         if self.sequences:
             return {name: np.concatenate([s[name] for s in self.sequences])[:count] for name in self.sequences[0]}
         rng, inputs = np.random.default_rng(0), self.host.inputs
@@ -134,9 +132,9 @@ class _Verifier:
         return self.manifest.precision == "float32" or (self.manifest.precision == "int8" and not differing)
 
     def against_float(self) -> Outcome:
-        runner, family = LiteRTStreamRunner(self.bundle.network), self.bundle.family
-        if family:
-            agreement = closed_loop.audio_agreement(family, self.manifest.settings, runner, self.exact, self.macs)
+        runner, pipeline, gate = LiteRTStreamRunner(self.bundle.network), self.manifest.pipeline, self.manifest.gate
+        if pipeline and gate:
+            agreement = closed_loop.audio_agreement(pipeline, gate, runner, self.exact, self.macs)
         elif self.sequences:
             agreement = closed_loop.tensor_agreement(self.sequences, runner, self.exact, self.macs)
         else:
@@ -144,8 +142,8 @@ class _Verifier:
         return judged(agreement.passed, f"in closed loop, {agreement}")
 
     def whole_graph(self) -> Outcome:
-        assert self.bundle.family
-        framing = self.bundle.family.framing
+        assert self.manifest.pipeline
+        framing = self.manifest.pipeline.framing
         samples = sample_audio(framing.sample_rate, framing.hop)
         spectra = framing.analyze(samples).view(np.float32).reshape(-1, framing.bins, 1, 2)
         enhanced = LiteRTStreamRunner(self.bundle.read(MODEL)).run({"spec_in": spectra})["spec_out"]
@@ -163,7 +161,7 @@ class _Verifier:
         )
 
     def saturation(self) -> Outcome:
-        if not (self.bundle.family or self.sequences):
+        if not (self.manifest.pipeline or self.sequences):
             return "skipped", "it needs frames of real input: give them with --frames"
         self.verdict.layers = inside.layer_losses(self.bundle.network, self.bundle.read(REFERENCE), self.frames)
         # Streams stay apart here, since joining them could drive an unbounded state further than its user does.
@@ -184,16 +182,17 @@ class _Verifier:
                 raise CheckError(f"{core}: {detail}")
         if self.manifest.engine != "native":
             return "pass", f"{core}, with the bundle's own kernels: self-test passed, {detail}"
-        worst = count_instructions(self.bundle, runner).instructions.max()
+        worst = self.counted_instructions = int(count_instructions(self.bundle, runner).instructions.max())
         return "pass", f"{core}: self-test passed, {detail}; at most {worst:,} instructions a call, not cycles"
 
-    def listen(self, family: Family, conditions: list[Condition], own_audio: bool) -> list[Check]:
-        assert self.manifest.audio
-        settings = self.manifest.settings
+    def real_time(self) -> Outcome:
+        return structure.real_time(self.bundle, self.counted_instructions)
+
+    def listen(self, conditions: list[Condition], own_audio: bool) -> list[Check]:
+        audio, pipeline, gate = self.manifest.audio, self.manifest.pipeline, self.manifest.gate
+        assert audio and pipeline and gate
         listener = quality.Listener(
-            self.manifest.audio,
-            lambda: AudioStream(family, settings, self.exact).process,
-            lambda: HostContext(self.host).process,
+            audio, lambda: start_stream(pipeline, self.exact).process, lambda: HostContext(self.host).process
         )
         total, done = sum(condition.seconds for condition in conditions), 0.0
 
@@ -204,15 +203,4 @@ class _Verifier:
 
         rows = self.verdict.quality = [listener.listen(c, partial(heard, c.name)) for c in conditions]
         self.verdict.excerpt = listener.excerpt
-        # A model left as published is not made for other levels, and there even float is erratic.
-        off_level = () if family.follows_level(settings) else ("quiet", "loud", "transients", "talkers")
-        excuses = dict.fromkeys(off_level, "this level needs the level tracker, which is off")
-        checks = [Check(f"Loss against float, {r.condition}", *quality.loss(r, excuses.get(r.condition))) for r in rows]
-        checks += [
-            Check(f"Gain over noisy, {r.condition}", *quality.gain(r, excuses.get(r.condition), own_audio))
-            for r in rows
-        ]
-        checks += [Check(f"Speech cut, {r.condition}", *quality.speech_cut(r, excuses.get(r.condition))) for r in rows]
-        if not metrics.has_pesq():
-            checks.append(Check("PESQ", "skipped", "install it with `pip install pesq`; no gate depends on it"))
-        return checks
+        return quality.checks(rows, gate, pipeline.follows_level, own_audio)

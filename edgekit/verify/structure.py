@@ -1,6 +1,6 @@
 """Checks that read the bundle's files and run nothing."""
 
-from edgekit.bundle.fit import shortages
+from edgekit.bundle.fit import describe_loads, loads, shortages
 from edgekit.bundle.folder import MODEL, Bundle
 from edgekit.bundle.manifest import Interface
 from edgekit.compiler import read_graph
@@ -47,6 +47,18 @@ def memory(bundle: Bundle) -> Outcome:
     short = shortages(needs, target)
     sizes = f"about {needs.flash_bytes / 1000:,.0f} KB of flash and {needs.ram_bytes / 1000:,.0f} KB of RAM"
     return judged(not short, "; ".join(short) or f"{sizes} on {target.name}")
+
+
+def real_time(bundle: Bundle, counted_instructions: int | None) -> Outcome:
+    """By the emulator's count for the worst hop if there is one, and otherwise by export's estimate."""
+    manifest, target = bundle.manifest, bundle.manifest.target
+    assert manifest.audio
+    shares = loads(counted_instructions or manifest.estimate.instructions, manifest.audio, target)
+    detail = f"{describe_loads(shares)}, from {'counted' if counted_instructions else 'estimated'} instructions"
+    if min(shares.values()) <= 1:
+        return "pass", detail
+    remedy = "--engine native" if manifest.engine == "tflm" else "a smaller preset, a narrower precision"
+    return "fail", f"cannot keep up on {target.name}: {detail}. Use {remedy} or a faster part"
 
 
 CHECKS = {"Files": files, "State pairs": ties, "Tensor types": types, "Operators": operators, "Memory": memory}

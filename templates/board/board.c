@@ -1,32 +1,49 @@
-/* Start-up and semihosting for QEMU's MPS2 and MPS3 boards. main's result becomes QEMU's exit status. */
+/* Start-up, input and output for QEMU's MPS2 and MPS3 boards.
+
+   Semihosting would let a program open the host's files, so it is off. The input is loaded into memory before the
+   start, as a count of bytes and the bytes. The output goes to the first UART, and its last byte is main's result. */
 #include "board.h"
 
-enum { SYS_OPEN = 0x01, SYS_WRITE = 0x05, SYS_READ = 0x06, SYS_EXIT_EXTENDED = 0x20 };
-enum { MODE_READ = 1, MODE_WRITE = 5, APPLICATION_EXIT = 0x20026, FAULT_STATUS = 99 };
-enum { CALIBRATION_LOOPS = 500000, PAINTED_WORDS = 8192 };
+enum { FAULT_STATUS = 99, CALIBRATION_LOOPS = 500000, PAINTED_WORDS = 8192 };
 #define PAINT 0xA5C3A5C3u
 
+#if __ARM_ARCH >= 8
+#define UART ((volatile uint32_t *)0x49303000u)
+#else
+#define UART ((volatile uint32_t *)0x40004000u)
+#endif
+enum { UART_DATA, UART_STATE, UART_CONTROL, UART_INTERRUPTS, UART_DIVIDER };
+enum { UART_TRANSMIT_FULL = 1, UART_TRANSMIT_ENABLE = 1, UART_LEAST_DIVIDER = 16 };
+
+#define AIRCR (*(volatile uint32_t *)0xE000ED0Cu)
+#define AIRCR_REQUEST_RESET 0x05FA0004u
+
 extern uint32_t __bss_start__[], __bss_end__[], __stack_top[];
+extern const uint32_t __input_size;
+extern const volatile uint8_t __input_bytes[];
 extern void (*__init_array_start[])(void), (*__init_array_end[])(void);
 int main(void);
 void board_reset(void);
 
-static uintptr_t input, output;
+static uint32_t bytes_read;
 static uint32_t calibration_ticks;
 static volatile uint32_t *painted_top;
 
-static uintptr_t semihost(uintptr_t call, uintptr_t a, uintptr_t b, uintptr_t c)
+int board_read(void *to, size_t bytes)
 {
-    volatile uintptr_t block[3] = {a, b, c};
-    register uintptr_t r0 __asm__("r0") = call;
-    register volatile uintptr_t *r1 __asm__("r1") = block;
-    __asm__ volatile("bkpt 0xab" : "+r"(r0) : "r"(r1) : "memory");
-    return r0;
+    if (bytes > __input_size - bytes_read) return 0;
+    for (size_t i = 0; i < bytes; i++) ((uint8_t *)to)[i] = __input_bytes[bytes_read + i];
+    bytes_read += bytes;
+    return 1;
 }
 
-int board_read(void *to, size_t bytes) { return semihost(SYS_READ, input, (uintptr_t)to, bytes) == 0; }
-
-void board_write(const void *from, size_t bytes) { semihost(SYS_WRITE, output, (uintptr_t)from, bytes); }
+void board_write(const void *from, size_t bytes)
+{
+    for (size_t i = 0; i < bytes; i++) {
+        while (UART[UART_STATE] & UART_TRANSMIT_FULL) continue;
+        UART[UART_DATA] = ((const uint8_t *)from)[i];
+    }
+}
 
 uint32_t board_instructions(uint32_t ticks)
 {
@@ -56,18 +73,27 @@ static void calibrate(void)
     calibration_ticks = BOARD_TICKS() - start;
 }
 
-static void fault(void) { semihost(SYS_EXIT_EXTENDED, APPLICATION_EXIT, FAULT_STATUS, 0); }
+/* QEMU runs with -no-reboot, so a reset ends it. */
+static void stop(int status)
+{
+    const uint8_t last = status >= 0 && status < 255 ? (uint8_t)status : 255;
+    board_write(&last, 1);
+    AIRCR = AIRCR_REQUEST_RESET;
+    for (;;) __asm__ volatile("wfi");
+}
+
+static void fault(void) { stop(FAULT_STATUS); }
 
 __attribute__((noinline)) static void start(void)
 {
     for (volatile uint32_t *word = __bss_start__; word < __bss_end__; word++) *word = 0;
+    UART[UART_DIVIDER] = UART_LEAST_DIVIDER;
+    UART[UART_CONTROL] = UART_TRANSMIT_ENABLE;
     for (void (**constructor)(void) = __init_array_start; constructor < __init_array_end; constructor++) {
         (*constructor)();
     }
     calibrate();
-    input = semihost(SYS_OPEN, (uintptr_t) "input.bin", MODE_READ, 9);
-    output = semihost(SYS_OPEN, (uintptr_t) "output.bin", MODE_WRITE, 10);
-    semihost(SYS_EXIT_EXTENDED, APPLICATION_EXIT, (uintptr_t)main(), 0);
+    stop(main());
 }
 
 void board_reset(void)

@@ -1,4 +1,4 @@
-/* Services of the emulated board: files of the host, and an instruction counter. */
+/* Services of the emulated board: input and output, and an instruction counter. */
 #ifndef BOARD_H
 #define BOARD_H
 

@@ -11,5 +11,8 @@ SECTIONS
     .data : { *(.data .data.*) }
     .bss (NOLOAD) : ALIGN(16) { __bss_start__ = .; *(.bss .bss.* COMMON) . = ALIGN(16); __bss_end__ = .; }
     end = .;
+    __input_size = BOARD_RAM + 10M;
+    __input_bytes = __input_size + 4;
+    ASSERT(end <= __input_size, "The model is too large for the emulated board, which holds 10 MB")
     __stack_top = 0x20080000;
 }

@@ -2,16 +2,14 @@
 
 import hashlib
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edgekit.audio.stft import Framing
+from edgekit.audio.ends.complex_mask import ComplexMask
+from edgekit.audio.ends.levels import RelativeLevels
+from edgekit.audio.pipeline import AnyEnds, StftRecord
 from edgekit.importers import assign_weights
-from edgekit.models.family import CEnds, Ends, Family, Settings, Tensors
-from edgekit.models.fastenhancer.ends import FastEnhancerEnds
-from edgekit.models.fastenhancer.framing import fastenhancer_framing
-from edgekit.models.fastenhancer.levels import LevelConstants, LevelEnds
+from edgekit.models.family import Family, Settings, Tensors
 from edgekit.models.fastenhancer.params import MAGNITUDE_FLOOR, FastEnhancerParams
 from edgekit.models.fastenhancer.tensors import layer_weights
 
@@ -35,9 +33,23 @@ def _fingerprint(tensors: Tensors) -> str:
 class FastEnhancer(Family):
     params: FastEnhancerParams
 
-    @cached_property
-    def framing(self) -> Framing:
-        return fastenhancer_framing(self.params)
+    @property
+    def stft(self) -> StftRecord:
+        params, size = self.params, self.params.win_size or self.params.n_fft
+        return StftRecord(
+            sample_rate=params.sample_rate,
+            hop=params.hop_size,
+            n_fft=params.n_fft,
+            window="hann",
+            window_size=size,
+            span=size,
+        )
+
+    @property
+    def ends(self) -> AnyEnds:
+        if self.params.features == "levels":
+            return RelativeLevels.of(self.framing)
+        return ComplexMask(self.params.input_compression, MAGNITUDE_FLOOR)
 
     def with_config(self, config: Path) -> Family:
         from edgekit.models.fastenhancer.config import params_from_config
@@ -57,9 +69,6 @@ class FastEnhancer(Family):
             state_decay_s=_MEASURED_DECAY_S.get(_fingerprint(tensors)),
         )
 
-    def follows_level(self, settings: Settings) -> bool:
-        return settings.level_tracker or self.params.features == "levels"
-
     def model(self, batch_size: int | None, state_decay_s: float | None) -> "keras.Model":
         from edgekit.models.fastenhancer.model import build_model
 
@@ -76,12 +85,3 @@ class FastEnhancer(Family):
         model = self.model(1, settings.state_decay_s)
         assign_weights(model, layer_weights(self.params, tensors))
         return model
-
-    def ends(self) -> Ends:
-        return LevelEnds(self.params) if self.params.features == "levels" else FastEnhancerEnds(self.params)
-
-    def c_ends(self) -> CEnds:
-        if self.params.features == "levels":
-            return CEnds("runtime/ends/levels.h", self.params.bins + 1, LevelConstants.of(self.params).defines())
-        defines = {"EK_COMPRESSION": self.params.input_compression, "EK_POWER_FLOOR": MAGNITUDE_FLOOR**2}
-        return CEnds("runtime/ends/fastenhancer.h", 0, defines)

@@ -31,9 +31,7 @@ def read_fastenhancer(
     tensors = _fold(params, stored, path, config) if isinstance(stored, dict) else onnx_tensors(stored, path)
     params = _decided(params, tensors)
     if not _fits(params, tensors):
-        for preset, other in FASTENHANCER_PRESETS.items():
-            if _fits(_decided(other, tensors), tensors):
-                raise InputError(f"{path} has another size than this model: it fits {preset}. Use --preset {preset}.")
+        _refuse_another_size(params, tensors, path)
     tensors = check_tensors(
         tensors,
         fastenhancer_weight_shapes(params),
@@ -43,6 +41,25 @@ def read_fastenhancer(
     if not isinstance(stored, dict) and not _is_tested_release(params, path):
         check_parity(params, tensors, stored, path)
     return params, tensors
+
+
+def _refuse_another_size(params: FastEnhancerParams, tensors: Tensors, path: Path) -> None:
+    """Says so if the tensors are those of another preset, or of the user's preset before its params were changed."""
+    for preset, other in FASTENHANCER_PRESETS.items():
+        if not _fits(_decided(other, tensors), tensors):
+            continue
+        if _size(params) != _size(other) and _size(params) in map(_size, FASTENHANCER_PRESETS.values()):
+            raise InputError(f"{path} has another size than this model: it fits {preset}. Use --preset {preset}.")
+        raise InputError(
+            f"{path} fits {preset} as it is, and the changed params give the network another shape. "
+            f"Use --preset {preset} without the --set or --config that changes it, "
+            "or train weights of that shape with `edgekit train`."
+        )
+
+
+def _size(params: FastEnhancerParams) -> tuple[int, ...]:
+    """What tells the presets apart."""
+    return params.channels, params.sample_rate, params.n_fft
 
 
 def _fold(params: FastEnhancerParams, stored: Tensors, path: Path, config: Path | None) -> dict[str, np.ndarray]:

@@ -2,7 +2,7 @@
 
    Each bin has a background level, which follows the bin's level in decibels: quickly down, and slowly up.
    A bin's two features are its level above the mean background of the speech band, and above its own background.
-   The includer defines the EK_ constants, which edgekit/models/fastenhancer/levels.py explains.
+   The includer defines the EK_ constants, which edgekit/audio/ends/levels.py explains.
    The state is each bin's background, and then the count of frames heard. */
 #ifndef EK_ENDS_LEVELS_H
 #define EK_ENDS_LEVELS_H

@@ -4,8 +4,8 @@
 
    The state is the running means (bands, then filtered bins), then each filtered bin's last EK_FILTER_ORDER - 1
    values, then each higher bin's last EK_LOOKAHEAD values; oldest first. */
-#ifndef EK_ENDS_DEEPFILTERNET3_H
-#define EK_ENDS_DEEPFILTERNET3_H
+#ifndef EK_ENDS_DEEP_FILTER_H
+#define EK_ENDS_DEEP_FILTER_H
 
 #include <math.h>
 

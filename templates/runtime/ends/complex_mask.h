@@ -1,7 +1,7 @@
 /* FastEnhancer's float stages: the compressed spectrum goes into the network, and its complex mask comes out.
    The includer defines EK_COMPRESSION and EK_POWER_FLOOR. They keep no state. */
-#ifndef EK_ENDS_FASTENHANCER_H
-#define EK_ENDS_FASTENHANCER_H
+#ifndef EK_ENDS_COMPLEX_MASK_H
+#define EK_ENDS_COMPLEX_MASK_H
 
 #include "../port.h"
 #include "../power.h"

@@ -1,4 +1,4 @@
-"""The float stages of edgekit's own weights; templates/runtime/ends/levels.h has them in C.
+"""Relative levels go in, and a gain comes out, for edgekit's own weights. templates/runtime/ends/levels.h is the C.
 
 The network sees no absolute level, so it needs no level tracker and treats a quiet talker as it does a loud one.
 Each bin has a background level, which follows the bin's level in decibels: quickly down, and slowly up.
@@ -7,19 +7,19 @@ The network gives one value from 0 to 1 for each bin, whose square is the bin's 
 """
 
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from edgekit.models.family import Tensors
-from edgekit.models.fastenhancer.params import FastEnhancerParams
+from edgekit.audio.ends import CEnds, Tensors
+from edgekit.audio.stft import Framing
 
 _RISE_SECONDS, _FALL_SECONDS = 1.3, 0.32
 _SPEECH_BAND_HZ = (125, 3500)
 
 
 @dataclass(frozen=True)
-class LevelConstants:
+class RelativeLevels:
     """What the weights were trained with. Levels are in decibels, and rates are shares of a difference a frame."""
 
     rise_rate: float
@@ -35,15 +35,22 @@ class LevelConstants:
     lowest_db: float = -40.0
     highest_db: float = 70.0
     db_per_unit: float = 16.0
+    version: Literal["levels-1"] = "levels-1"
+    lookahead: ClassVar[int] = 0
 
     @classmethod
-    def of(cls, params: FastEnhancerParams) -> "LevelConstants":
-        step_seconds = params.hop_size / params.sample_rate
-        low, high = (min(round(hz * params.n_fft / params.sample_rate), params.bins) for hz in _SPEECH_BAND_HZ)
+    def of(cls, framing: Framing) -> "RelativeLevels":
+        step_seconds = framing.hop / framing.sample_rate
+        low, high = (min(round(hz * framing.n_fft / framing.sample_rate), framing.bins - 1) for hz in _SPEECH_BAND_HZ)
         return cls(min(step_seconds / _RISE_SECONDS, 1), min(step_seconds / _FALL_SECONDS, 1), low, max(high - low, 1))
 
-    def defines(self) -> dict[str, int | float]:
-        return {f"EK_{name.upper()}": value for name, value in asdict(self).items()}
+    def start(self, bins: int) -> "_Stream":
+        return _Stream(self, bins)
+
+    def in_c(self, bins: int) -> CEnds:
+        """The state is the background of each bin but Nyquist, and the count of frames heard."""
+        defines = {f"EK_{name.upper()}": value for name, value in asdict(self).items() if name != "version"}
+        return CEnds("runtime/ends/levels.h", bins, defines)
 
     def followed(self, ops: Any, background: Any, levels: Any, frames_heard: Any) -> Any:
         """The background after one more frame. At the start of a stream it is the mean of the frames so far.
@@ -62,10 +69,10 @@ class LevelConstants:
         return ops.stack(above, axis=-1) * (1 / self.db_per_unit)
 
 
-class LevelEnds:
-    def __init__(self, params: FastEnhancerParams) -> None:
-        self._constants = LevelConstants.of(params)
-        self._background, self._frames_heard = np.zeros(params.bins, np.float32), 0
+class _Stream:
+    def __init__(self, constants: RelativeLevels, bins: int) -> None:
+        self._constants = constants
+        self._background, self._frames_heard = np.zeros(bins - 1, np.float32), 0
 
     def front(self, spectra: np.ndarray) -> dict[str, np.ndarray]:
         constants = self._constants
