@@ -25,7 +25,7 @@ def bind_copy(inputs: Sequence[View], output: View) -> Call | None:
     fields = [dict(zip(("count", "from_step", "to_step"), loop, strict=True)) for loop in nest]
     fields += [{"count": 1}] * (len(fields) == 1)
     layer = {"loops": Array("loops", fields, "ek_loop"), "depth": len(fields), "size": output.itemsize}
-    return Call("copy.h", "ek_copy", (Struct("ek_copy_layer", layer), inputs[0], output))
+    return Call("ek_copy", (Struct("ek_copy_layer", layer), inputs[0], output))
 
 
 class Builder:
@@ -92,7 +92,7 @@ class Builder:
             run = nest.pop(0)[0] if nest and nest[0][1] == output.itemsize else 1
             if len(nest) > 1 or run * (nest[0][0] if nest else 1) != output.index.size:
                 return None
-            return Call("copy.h", "ek_fill", (byte, run * output.itemsize, *(nest[0] if nest else (1, 0)), output))
+            return Call("ek_fill", (byte, run * output.itemsize, *(nest[0] if nest else (1, 0)), output))
 
         if not self.attempt("pad", bind, [], target):
             for part in target.index:

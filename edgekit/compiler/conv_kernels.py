@@ -91,7 +91,7 @@ class Conv:
             "ek_tiles_layer", {"finish": finish, "shape": Struct("ek_tiles_shape", shape), "weights": weights}
         )
         scratch = sums_bytes(channels) + TILE_ROWS * max(2 * depth, round_up(size * depth, _VECTOR_BYTES))
-        return Call("conv_tiles.h", f"ek_conv_tiles_{suffix(output.buffer.dtype)}", (layer, *pointers), scratch, "rows")
+        return Call(f"ek_conv_tiles_{suffix(output.buffer.dtype)}", (layer, *pointers), scratch, "rows")
 
     def _rows(self, segments: list[dict], rows: dict, pointers: tuple, steps: list[int]) -> Call | None:
         weighted, output = self.weighted, pointers[2]
@@ -100,12 +100,12 @@ class Conv:
             return None
         starts = accumulate((size * segment["count"] for segment in segments), initial=0)
         segments = [{**segment, "at": at} for segment, at in zip(segments, starts, strict=False)]
-        matrix = weighted.matrix if size == 4 else pad_axis(weighted.matrix, 1, 4)
+        matrix = weighted.matrix if size == 4 else pad_axis(pad_axis(weighted.matrix, 1, 4), 2, 4)
         parameters = matrix[..., 0].size * (1 if size == 4 else 3)
         shape = Struct("ek_rows", rows | self._rows_fields(segments, matrix, parameters))
         weights = Array("weights", matrix.transpose(0, 2, 1) if size == 4 else matrix)
         fields = {"shape": shape, "weights": weights, "channels": output.shape[2]}
-        scratch = round_up(size * matrix.shape[2], 4) + (0 if size == 4 else 4 * min(matrix.shape[1], _ROW_CHANNELS))
+        scratch = size * matrix.shape[2] + (0 if size == 4 else 4 * min(matrix.shape[1], _ROW_CHANNELS))
         layer = _layer("ek_rows_layer", fields, weighted)
         method = "deep" if weighted.deep else suffix(output.buffer.dtype)
         if size == 2 and weighted.plain and matrix.shape[2] in _SPLIT_DEPTHS:
@@ -114,8 +114,7 @@ class Conv:
             fields |= {"finish": layer.fields["finish"] | {"channels": channels}}
             fields |= {"split_dots": Dots("EK_DOTS_SPLIT", matrix.shape[2])}
             method, layer = "split", Struct(layer.type, fields)
-        header = "conv_float.h" if size == 4 else "conv_rows.h"
-        return Call(header, f"ek_conv_rows_{method}", (layer, *pointers), scratch, "rows")
+        return Call(f"ek_conv_rows_{method}", (layer, *pointers), scratch, "rows")
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +142,7 @@ class Depthwise:
         arguments = (_layer("ek_depthwise_layer", fields, self.weighted), first, output)
         function = f"ek_depthwise_{suffix(output.buffer.dtype)}"
         scratch = 0 if size == 4 else 4 * min(output.shape[2], _DEPTHWISE_CHANNELS)
-        return Call("depthwise.h", function, arguments, scratch, "elements")
+        return Call(function, arguments, scratch, "elements")
 
 
 def _layer(c_type: str, fields: dict[str, Any], weighted: Weighted) -> Struct:

@@ -24,7 +24,6 @@ _SHORTEST_LINE = 16
 class Contiguous:
     """Binds a kernel whose last two arguments are a contiguous input and output."""
 
-    header: str
     function: str
     arguments: tuple[Any, ...]
     in_place: bool = True
@@ -33,12 +32,12 @@ class Contiguous:
         if not (inputs[0].is_contiguous() and output.is_contiguous()):
             return None
         arguments = (*self.arguments, inputs[0], output)
-        return Call(self.header, self.function, arguments, in_order="elements" if self.in_place else None)
+        return Call(self.function, arguments, in_order="elements" if self.in_place else None)
 
 
 @dataclass(frozen=True, eq=False)
 class _Lines:
-    """Binds a kernel of binary.h."""
+    """Binds a kernel that walks the lines of two inputs."""
 
     function: str
     type: str
@@ -51,7 +50,7 @@ class _Lines:
         lines, *steps = nest[1] if len(nest) == 2 else (1, 0, 0, 0)
         shape = {"lines": lines, "count": nest[0][0], **dict(zip(("a_step", "b_step", "out_step"), steps, strict=True))}
         layer = Struct(self.type, {"shape": Struct("ek_lines", shape), **self.fields})
-        return Call("binary.h", self.function, (layer, *inputs, output), in_order="elements")
+        return Call(self.function, (layer, *inputs, output), in_order="elements")
 
 
 def lower_table(builder: Builder, op: Operator) -> None:
@@ -60,7 +59,7 @@ def lower_table(builder: Builder, op: Operator) -> None:
     if np.array_equal(table, pointwise.INT8_VALUES):
         builder.values[op.outputs[0]] = source
     else:
-        bind = Contiguous("unary.h", "ek_table", (Array("table", table.astype(np.int8)), y.size))
+        bind = Contiguous("ek_table", (Array("table", table.astype(np.int8)), y.size))
         builder.add("table", bind, [source], builder.result(op.outputs[0]))
 
 
@@ -69,7 +68,7 @@ def lower_unary(builder: Builder, op: Operator) -> None:
     require_shape(op, y, x.shape)
     name = op.name.lower()
     if y.dtype.kind == "f":
-        bind = Contiguous("unary.h", f"ek_{name}_f32", (float(op.options.get("alpha", 0)), y.size))
+        bind = Contiguous(f"ek_{name}_f32", (float(op.options.get("alpha", 0)), y.size))
     elif op.name in pointwise.RESCALES:
         rescale = pointwise.Rescale.of(op, x, y)
         if x.dtype == y.dtype and rescale == pointwise.Rescale(Factor.of(1), Factor.of(1), 0, 0, -32768, 32767):
@@ -77,14 +76,14 @@ def lower_unary(builder: Builder, op: Operator) -> None:
             return
         bind = _rescale(rescale, x, y)
     else:
-        bind = Contiguous("unary.h", f"ek_{name}_s16", (_sigmoid(op, x, y),))
+        bind = Contiguous(f"ek_{name}_s16", (_sigmoid(op, x, y),))
     builder.add(name, bind, [builder.view(op.inputs[0])], builder.result(op.outputs[0]))
 
 
 def _rescale(rescale: pointwise.Rescale, x: Tensor, y: Tensor) -> Contiguous:
     linear = x.dtype == y.dtype and rescale.factor == rescale.negative and rescale.negative_sign == 1
     sizes = {"count": y.size, "input_size": x.dtype.itemsize, "size": y.dtype.itemsize, "linear": linear}
-    return Contiguous("unary.h", "ek_rescale", (Struct("ek_rescale_layer", {**vars(rescale), **sizes}),))
+    return Contiguous("ek_rescale", (Struct("ek_rescale_layer", {**vars(rescale), **sizes}),))
 
 
 @cache

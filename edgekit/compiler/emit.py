@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from edgekit.compiler.fixedpoint import Factor
-from edgekit.compiler.layers import Array, Call, Dots, End, Macro, Struct
+from edgekit.compiler.layers import Array, Call, Dots, End, Kernel, Macro, Struct
 from edgekit.compiler.views import Buffer, View, round_up
 from edgekit.rendering import c_number
 
@@ -34,11 +34,12 @@ class Constant:
 
 
 class Emitter:
-    """`constants` and `functions` fill up, each after what it refers to, as calls are written."""
+    """`kernels`, `constants` and `functions` fill up as calls are written, each constant after what it refers to."""
 
     def __init__(self, offsets: Mapping[Buffer, int]) -> None:
         self._offsets = offsets
         self._counts: Counter[str] = Counter()
+        self.kernels: set[Kernel] = set()
         self.constants: dict[tuple, Constant] = {}
         self.functions: dict[Dots, None] = {}
         self._spare: set[str] = set()
@@ -63,7 +64,7 @@ class Emitter:
 
     def call(self, call: Call, scratch: int) -> str:
         arguments = [*map(self._expression, call.arguments), *([f"a + {scratch}"] if call.scratch else [])]
-        return f"{call.function}({', '.join(arguments)})"
+        return f"{self._expression(Kernel(call.function))}({', '.join(arguments)})"
 
     def _expression(self, value: Any) -> str:
         match value:
@@ -73,6 +74,9 @@ class Emitter:
                 return f"{self._expression(Array('values', data))} + {value.start // value.itemsize}"
             case View():
                 return f"{_BASES[value.buffer.space]} + {self._offsets[value.buffer] + value.start}"
+            case Kernel():
+                self.kernels.add(value)
+                return value.name
             case Dots():
                 self.functions[value] = None
                 return value.name

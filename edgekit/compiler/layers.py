@@ -41,6 +41,17 @@ class Macro:
 
 
 @dataclass(frozen=True)
+class Kernel:
+    """A function of the runtime, or a pointer to it. Each has a header to itself, so a bundle holds no other."""
+
+    name: str
+
+    @property
+    def header(self) -> str:
+        return f"runtime/kernels/{self.name.removeprefix('ek_')}.h"
+
+
+@dataclass(frozen=True)
 class Dots:
     """A pointer to the inner loop that a macro of the kernels defines for one depth."""
 
@@ -60,7 +71,6 @@ class Call:
     axis, in order, and has read each before it writes its result.
     """
 
-    header: str
     function: str
     arguments: tuple[Any, ...]
     scratch: int = 0

@@ -52,13 +52,13 @@ def lower_matmul(builder: Builder, op: Operator) -> None:
             layer = Struct(
                 "ek_matmul_layer", {"shape": shape, "factor": factor, "zero_point": y.zero_point, "row": row}
             )
-            return Call("matmul.h", f"ek_matmul_{suffix(y.dtype)}", (layer, *inputs, output))
+            return Call(f"ek_matmul_{suffix(y.dtype)}", (layer, *inputs, output))
         zeros, factors = np.zeros((1, columns), np.int64), np.tile(factor, (1, columns, 1))
         reach = depth * (128 + abs(a.zero_point)) * (128 + abs(b.zero_point))
         finisher, finish = Weighted(zeros, zeros, y, -128, 127, factors, reach).tile_finish(makes_words(output, steps))
         fields = {"shape": shape, "dots": Dots("EK_DOTS_PAIRED", padded), "finisher": finisher, "finish": finish}
         scratch = sums_bytes(columns) + 2 * padded * (TILE_ROWS + round_up(columns, TILE_ROWS))
-        return Call("matmul.h", "ek_matmul_tiles", (Struct("ek_matmul_tiles_layer", fields), *inputs, output), scratch)
+        return Call("ek_matmul_tiles", (Struct("ek_matmul_tiles_layer", fields), *inputs, output), scratch)
 
     inputs = []
     for index, swap in zip(op.inputs, (adjoint_a, not adjoint_b), strict=True):

@@ -55,6 +55,11 @@ class Program:
         """Weights, tables and descriptions of layers on a 32-bit core, to within about one percent. Code is extra."""
         return self._emitted[0].constant_bytes
 
+    @property
+    def headers(self) -> list[str]:
+        """The runtime headers that the network's source includes."""
+        return sorted({"runtime/platform.h", *(kernel.header for kernel in self._emitted[0].kernels)})
+
     @cached_property
     def _emitted(self) -> tuple[Emitter, list[str]]:
         emitter = Emitter(self._offsets)
@@ -64,14 +69,10 @@ class Program:
     def render(self, name: str) -> dict[str, str]:
         """The network's sources and the runtime headers that they need, by path under a bundle's src/."""
         emitter, calls = self._emitted
-        headers = {
-            "runtime/platform.h",
-            *(f"runtime/kernels/{layer.call.header}" for layer in self.layers if layer.call),
-        }
         context = {
             "name": name,
             "program": self,
-            "headers": sorted(headers),
+            "headers": self.headers,
             "functions": list(emitter.functions),
             "constants": list(emitter.constants.values()),
             "calls": list(zip(self.layers, calls, strict=True)),
@@ -80,7 +81,7 @@ class Program:
             "resets": [{"offset": s.offset, "byte": s.zero_point, "bytes": round_up(s.nbytes)} for s in self.states],
         }
         sources = {f"{name}_network.{kind}": rendering.render(f"network/network.{kind}.j2", **context) for kind in "ch"}
-        return sources | rendering.runtime_headers(headers)
+        return sources | rendering.runtime_headers(self.headers)
 
 
 def compile_network(tflite: bytes) -> Program:

@@ -46,7 +46,7 @@ def lower_softmax(builder: Builder, op: Operator) -> None:
             raise refuse_scales(op, y)
         factor = factor_for(op, y, x.scale * beta / (10 / 65535), max_shift=15)
         arguments = (Struct("ek_softmax_layer_s16", {**_softmax_curves(), **sizes, "factor": factor}),)
-    bind = Contiguous("softmax.h", f"ek_softmax_{suffix(y.dtype)}", arguments)
+    bind = Contiguous(f"ek_softmax_{suffix(y.dtype)}", arguments)
     builder.add("softmax", bind, [builder.view(op.inputs[0])], builder.result(op.outputs[0]))
 
 
@@ -115,5 +115,5 @@ def _add_pool(builder: Builder, op: Operator, view: View, axes: tuple[Axis, Axis
     layer = Struct(
         "ek_pool_layer", {**fields, "batches": view.shape[0], "channels": view.shape[3], "low": low, "high": high}
     )
-    bind = Contiguous("pool.h", f"ek_pool_{suffix(y.dtype)}", (layer,), in_place=False)
+    bind = Contiguous(f"ek_pool_{suffix(y.dtype)}", (layer,), in_place=False)
     builder.add(op.name.lower().removesuffix("_2d"), bind, [view], builder.result(op.outputs[0]))

@@ -8,7 +8,7 @@ import numpy as np
 from edgekit.compiler import fixedpoint as fx
 from edgekit.compiler.fixedpoint import Factor
 from edgekit.compiler.graph import Operator, Tensor
-from edgekit.compiler.layers import Array, suffix
+from edgekit.compiler.layers import Array, Kernel, suffix
 from edgekit.compiler.pointwise import INT8_VALUES, clamp_of, factor_for
 from edgekit.compiler.support import refuse
 from edgekit.compiler.views import round_up
@@ -66,19 +66,19 @@ class Weighted:
         channels = pad_axis(np.stack([low, multipliers, self.factors[..., 1]], axis=-1), 1, 4)
         return self._finish(channels.reshape(-1, 4, 3).transpose(0, 2, 1))
 
-    def tile_finish(self, words: bool) -> tuple[str, dict[str, Any]]:
+    def tile_finish(self, words: bool) -> tuple[Kernel, dict[str, Any]]:
         """The function of finish_tile.h and its fields of ek_finish. `words`: the output is whole, aligned words."""
         assert self.factors is not None
         multipliers, bits = self.factors[..., 0], -self.factors[..., 1]
         table = "" if self.table is None else "_table"
         if words and self.wide and (bits <= 16).all():
             clamp = "" if (self.low, self.high) == (-(2**15), 2**15 - 1) else "_clamp"
-            name, columns = f"ek_quick_s16{clamp}", [multipliers >> bits]
+            name, columns = f"quick_s16{clamp}", [multipliers >> bits]
         elif words and self.output.dtype == np.int8 and self._rounds_by_multiplying(multipliers, bits):
-            name, columns = f"ek_quick_s8{table}", [multipliers, (1 << 31 - bits) + 1]
+            name, columns = f"quick_s8{table}", [multipliers, (1 << 31 - bits) + 1]
         else:
-            name, columns = f"ek_general_{suffix(self.output.dtype)}{table}{'_wide' * self.wide}", [multipliers, -bits]
-        return name, self._finish(np.stack([self.bias, *columns], axis=-1))
+            name, columns = f"general_{suffix(self.output.dtype)}{table}{'_wide' * self.wide}", [multipliers, -bits]
+        return Kernel(f"ek_finish_{name}"), self._finish(np.stack([self.bias, *columns], axis=-1))
 
     def _rounds_by_multiplying(self, multipliers: np.ndarray, bits: np.ndarray) -> bool:
         """t * (2 ** (31 - bits) + 1) / 2 ** 31 exceeds t / 2 ** bits by less than its resolution while t is this small.

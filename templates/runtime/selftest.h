@@ -2,7 +2,7 @@
 #ifndef EK_SELFTEST_H
 #define EK_SELFTEST_H
 
-#include "platform.h"
+#include "bytes.h"
 
 #if EK_VALUE_BITS == 8
 typedef int8_t ek_value;

@@ -1,0 +1,9 @@
+/* Leaky ReLU in float32. */
+#ifndef EK_LEAKY_RELU_F32_H
+#define EK_LEAKY_RELU_F32_H
+
+#include "parts/unary_f32.h"
+
+EK_UNARY_F32(ek_leaky_relu_f32, x > 0 ? x : x * alpha)
+
+#endif

@@ -1,0 +1,12 @@
+/* Products of two int16 activation matrices, one output at a time. */
+#ifndef EK_MATMUL_S16_H
+#define EK_MATMUL_S16_H
+
+#include "parts/matmul.h"
+
+EK_FUNCTION void ek_matmul_s16(const ek_matmul_layer *layer, const void *left, const void *right, void *output)
+{
+    ek_matmul(layer, left, right, output, 2);
+}
+
+#endif

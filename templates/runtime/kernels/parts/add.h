@@ -1,0 +1,53 @@
+/* Integer ADD and SUB with any scales. */
+#ifndef EK_PARTS_ADD_H
+#define EK_PARTS_ADD_H
+
+#include "lines.h"
+
+/* Any sum. b is the input with the larger scale, which is rescaled by a power of two and so without rounding:
+   scale(a_sign * scale((a << 20 or 15) + a_offset, a's) + b * b_up + b_offset, the output's) + zero_point. */
+typedef struct {
+    const ek_lines *shape;
+    int32_t a_multiplier, multiplier, low, high, a_offset, b_offset; /* Helium loads these into q2 to q7, */
+    int32_t a_shift, a_sign, b_up, shift, zero_point;                /* and these into r5, r6, r8, r10 and r12 */
+} ek_add_layer;
+
+#define EK_ADD_LOOP(width, bytes, before, between, after)                                                              \
+    __asm__ volatile("ldm %[fields]!, {r5, r6, r8}\n vdup.32 q2, r5\n vdup.32 q3, r6\n vdup.32 q4, r8\n"               \
+                     "ldm %[fields]!, {r5, r6, r8}\n vdup.32 q5, r5\n vdup.32 q6, r6\n vdup.32 q7, r8\n"               \
+                     "ldm %[fields], {r5, r6, r8, r10, r12}\n movs %[fields], #1\n"                                    \
+                     "dlstp.32 lr, %[count]\n"                                                                         \
+                     "1: vldr" width ".s32 q0, [%[a]], #" bytes "\n" before                                            \
+                     EK_SCALE("q0", "q2", "%[fields]", "r5")                                                           \
+                     "vldr" width ".s32 q1, [%[b]], #" bytes "\n"                                                      \
+                     "vmul.i32 q0, q0, r6\n vmla.s32 q0, q1, r8\n" between                                             \
+                     EK_SCALE("q0", "q3", "%[fields]", "r10") after "vmax.s32 q0, q0, q4\n vmin.s32 q0, q0, q5\n"      \
+                     "vstr" width ".32 q0, [%[out]], #" bytes "\n"                                                     \
+                     "letp lr, 1b"                                                                                     \
+                     : [a] "+l"(a), [b] "+l"(b), [out] "+l"(out), [fields] "+l"(fields)                                \
+                     : [count] "r"(count)                                                                              \
+                     : "r5", "r6", "r8", "r10", "r12", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "lr", "cc",     \
+                       "memory")
+
+EK_INLINE void ek_add_line(const ek_add_layer *layer, const int8_t *a, const int8_t *b, int8_t *out, int32_t count,
+                           int size)
+{
+#if EK_HELIUM
+    if (layer->shift < 0) {
+        const int32_t *fields = &layer->a_multiplier;
+        if (size == 2) EK_ADD_LOOP("h", "8", "vshl.s32 q0, q0, #15\n", "", "");
+        else EK_ADD_LOOP("b", "4", "vshl.s32 q0, q0, #20\n vadd.i32 q0, q0, q6\n", "vadd.i32 q0, q0, q7\n",
+                         "vadd.i32 q0, q0, r12\n");
+        return;
+    }
+#endif
+    const ek_add_layer l = *layer;
+    const ek_factor a_factor = {l.a_multiplier, l.a_shift}, factor = {l.multiplier, l.shift};
+    for (int32_t i = 0; i < count; i++) {
+        int32_t x = ek_scale_small(size == 1 ? a[i] * (1 << 20) + l.a_offset : ek_get(a, i, 2) * (1 << 15), a_factor);
+        x = ek_scale_small(l.a_sign * x + ek_get(b, i, size) * l.b_up + (size == 1 ? l.b_offset : 0), factor);
+        ek_put(out, i, size, ek_clamp(size == 1 ? x + l.zero_point : x, l.low, l.high));
+    }
+}
+
+#endif

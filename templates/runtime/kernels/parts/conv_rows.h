@@ -1,0 +1,118 @@
+/* Integer convolutions and dense layers, one output position at a time: matrix-vector products, and layers that are
+   not plain. */
+#ifndef EK_PARTS_CONV_ROWS_H
+#define EK_PARTS_CONV_ROWS_H
+
+#include "dot.h"
+#include "dots.h"
+#include "finish_row.h"
+#include "segment.h"
+
+enum { EK_ROW_CHANNELS = 256 }; /* finished at a time; the scratch holds the row, then their sums */
+
+typedef struct {
+    const ek_rows *shape;
+    const int8_t *weights; /* of a multiple of 4 channels in each group, padded with zeros to a multiple of 4 deep */
+    int32_t channels;
+    ek_finish finish;
+    ek_dots *split_dots; /* for ek_conv_rows_split */
+} ek_rows_layer;
+
+enum { EK_ROWS_WHOLE, EK_ROWS_SPLIT, EK_ROWS_DEEP };
+
+#define EK_FOUR_DOTS(bits, load_x, load_w, bytes)                                                                      \
+    __asm__("dlstp." bits " lr, %[depth]\n"                                                                            \
+            "1:" load_x " q0, [%[x]], #16\n"                                                                           \
+            load_w " q1, [%[w0]], #" bytes "\n vmlava.s" bits " %[a], q0, q1\n"                                        \
+            load_w " q2, [%[w1]], #" bytes "\n vmlava.s" bits " %[b], q0, q2\n"                                        \
+            load_w " q1, [%[w2]], #" bytes "\n vmlava.s" bits " %[c], q0, q1\n"                                        \
+            load_w " q2, [%[w3]], #" bytes "\n vmlava.s" bits " %[d], q0, q2\n"                                        \
+            "letp lr, 1b"                                                                                              \
+            : [a] "+Te"(a), [b] "+Te"(b), [c] "+Te"(c), [d] "+Te"(d), [x] "+r"(x), [w0] "+l"(w0), [w1] "+l"(w1),       \
+              [w2] "+l"(w2), [w3] "+l"(w3)                                                                             \
+            : [depth] "r"(depth)                                                                                       \
+            : "q0", "q1", "q2", "lr", "memory")
+
+/* The sums of four channels. */
+EK_INLINE void ek_four_dots(const int8_t *x, const int8_t *w0, int32_t depth, ek_s32 *sums, int size)
+{
+    const int8_t *w1 = w0 + depth, *w2 = w1 + depth, *w3 = w2 + depth;
+    int32_t a = 0, b = 0, c = 0, d = 0;
+#if EK_HELIUM
+    if (size == 1) EK_FOUR_DOTS("8", "vldrb.8", "vldrb.8", "16");
+    else EK_FOUR_DOTS("16", "vldrh.16", "vldrb.s16", "8");
+#elif EK_DSP
+    for (int32_t k = 0; k < depth; k += 4) {
+        int32_t even, odd;
+        ek_pairs(x + k * size, size, &even, &odd);
+        a = ek_dot_four(even, odd, w0 + k, a), b = ek_dot_four(even, odd, w1 + k, b);
+        c = ek_dot_four(even, odd, w2 + k, c), d = ek_dot_four(even, odd, w3 + k, d);
+    }
+#else
+    for (int32_t k = 0; k < depth; k++) {
+        const int32_t value = ek_get(x, k, size);
+        a += value * w0[k], b += value * w1[k], c += value * w2[k], d += value * w3[k];
+    }
+#endif
+    sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;
+}
+
+#if EK_HELIUM
+/* For conv_rows_split.h, in place: sixteen low bytes, then their high bytes, and so on. */
+EK_INLINE void ek_split_bytes(int8_t *x, int32_t depth)
+{
+    __asm__ volatile("vmov.i8 q2, #128\n"
+                     "dls lr, %[count]\n"
+                     "1: vld20.8 {q0, q1}, [%[x]]\n vld21.8 {q0, q1}, [%[x]]\n"
+                     "veor q0, q0, q2\n"
+                     "vstrw.32 q0, [%[x]], #16\n vstrw.32 q1, [%[x]], #16\n"
+                     "le lr, 1b"
+                     : [x] "+r"(x)
+                     : [count] "r"(depth >> 4)
+                     : "q0", "q1", "q2", "lr", "memory");
+}
+#else
+#define ek_split_bytes(x, depth) (void)0
+#endif
+
+EK_INLINE void ek_conv_rows(const ek_rows_layer *layer, const void *first, const void *second, void *output,
+                            void *scratch, int size, int method)
+{
+    const ek_rows *shape = layer->shape;
+    const int32_t depth = shape->depth;
+    int8_t *const x = (int8_t *)scratch;
+    ek_s32 *const sums = (ek_s32 *)scratch + depth * size / 4;
+    for (int32_t plane = 0; plane < shape->planes; plane++) {
+        const int8_t *inputs[2];
+        ek_plane(shape, first, second, plane, inputs);
+        for (int32_t row = 0; row < shape->rows; row++) {
+            int8_t *out = (int8_t *)output + (plane * shape->plane_steps[2] + row * shape->row_step);
+            ek_gather_row(shape, inputs, row, x, size);
+            if (method == EK_ROWS_SPLIT) ek_split_bytes(x, depth);
+            for (int32_t done = 0; done < layer->channels; done += EK_ROW_CHANNELS) {
+                const int32_t count = ek_min(layer->channels - done, EK_ROW_CHANNELS);
+                const int8_t *w = layer->weights + plane * shape->group_weights + done * depth;
+                const int32_t *channels = layer->finish.channels + plane * shape->group_channels + done * 3;
+                if (method == EK_ROWS_DEEP) {
+                    for (int32_t c = 0; c < count; c++) {
+                        const int64_t sum = ek_dot_wide(x, w + c * depth, depth, 1);
+                        ek_put(out, done + c, size, ek_finish_any(&layer->finish, channels, c, sum));
+                    }
+                    continue;
+                }
+                if (method == EK_ROWS_SPLIT) layer->split_dots(x, w, sums, sums + count);
+                else for (int32_t c = 0; c < count; c += 4) ek_four_dots(x, w + c * depth, depth, sums + c, size);
+                ek_finish_row(&layer->finish, channels, sums, out + done * size, count, size);
+            }
+        }
+    }
+}
+
+#define EK_ROWS_KERNEL(name, size, method)                                                                             \
+    EK_FUNCTION void name(const ek_rows_layer *layer, const void *first, const void *second, void *output,             \
+                          void *scratch)                                                                               \
+    {                                                                                                                  \
+        ek_conv_rows(layer, first, second, output, scratch, size, method);                                             \
+    }
+
+#endif

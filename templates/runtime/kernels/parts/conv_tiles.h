@@ -1,0 +1,148 @@
+/* Integer convolutions and dense layers, four output positions at a time: gather, multiply, finish. */
+#ifndef EK_PARTS_CONV_TILES_H
+#define EK_PARTS_CONV_TILES_H
+
+#include "dots.h"
+#include "finish_tile.h"
+#include "segment.h"
+
+/* Segments start at multiples of 4, with weights of zero between them. One that starts inside a vector ends there. */
+typedef struct {
+    ek_tile tile;
+    ek_rows rows;
+    ek_dots *dots;
+    ek_tile_finisher *finisher;
+} ek_tiles_shape;
+
+typedef struct {
+    ek_finish finish;
+    const ek_tiles_shape *shape;
+    const int8_t *weights;
+} ek_tiles_layer;
+
+#if EK_HELIUM
+
+#define EK_GATHER_STRIDED(load, store, advance)                                                                        \
+    __asm__ volatile("dlstp.16 lr, %[count]\n"                                                                         \
+                     "1:" load " q0, [%[a], %q[offsets]]\n" store " q0, [%[to]]\n"                                     \
+                     load " q1, [%[b], %q[offsets]]\n" store " q1, [%[to], #16]\n"                                     \
+                     load " q0, [%[c], %q[offsets]]\n" store " q0, [%[to], #32]\n"                                     \
+                     load " q1, [%[d], %q[offsets]]\n" store " q1, [%[to], #48]\n"                                     \
+                     "vadd.i16 %q[offsets], %q[offsets], %[step]\n" advance "letp lr, 1b"                              \
+                     : [to] "+&l"(to), [offsets] "+w"(offsets), [move] "+&r"(move)                                     \
+                     : [a] "r"(x.a), [b] "r"(x.b), [c] "r"(x.c), [d] "r"(x.d), [count] "r"(s->count),                  \
+                       [step] "r"(8 * s->step)                                                                         \
+                     : "q0", "q1", "lr", "memory")
+
+EK_INLINE void ek_gather_tile(const ek_segment *s, ek_four x, int8_t *to, int32_t depth, int size)
+{
+    (void)depth;
+    if (EK_LIKELY(s->step == size)) {
+        __asm__ volatile("dlstp.8 lr, %[bytes]\n"
+                         "1: vldrb.8 q0, [%[a]], #16\n vstrb.8 q0, [%[to]], #64\n"
+                         "vldrb.8 q1, [%[b]], #16\n vstrb.8 q1, [%[to], #-48]\n"
+                         "vldrb.8 q0, [%[c]], #16\n vstrb.8 q0, [%[to], #-32]\n"
+                         "vldrb.8 q1, [%[d]], #16\n vstrb.8 q1, [%[to], #-16]\n"
+                         "letp lr, 1b"
+                         : [a] "+r"(x.a), [b] "+r"(x.b), [c] "+r"(x.c), [d] "+r"(x.d), [to] "+r"(to)
+                         : [bytes] "r"(s->count * size)
+                         : "q0", "q1", "lr", "memory");
+        return;
+    }
+    uint16x8_t offsets = vmulq_n_u16(vidupq_n_u16(0, 1), (uint16_t)s->step);
+    int32_t move = size == 1 ? 8 : 64; /* eight int8 are half a vector, so their moves are 8 and 56 in turn */
+    if (size == 1) EK_GATHER_STRIDED("vldrb.u16", "vstrb.16", "add %[to], %[move]\n eor %[move], %[move], #48\n");
+    else EK_GATHER_STRIDED("vldrh.u16", "vstrh.16", "add %[to], %[move]\n");
+}
+
+#elif EK_DSP
+
+/* Four elements of each of two rows, as the pairs of dots.h. */
+EK_INLINE void ek_gather_pairs(const int8_t *a, const int8_t *b, ek_s32 *to, int size)
+{
+    int32_t even[2], odd[2];
+    ek_pairs(a, size, &even[0], &odd[0]);
+    ek_pairs(b, size, &even[1], &odd[1]);
+    to[0] = even[0], to[1] = even[1], to[4] = odd[0], to[5] = odd[1];
+}
+
+/* The same for `count` elements, a multiple of 4, at any address and with any step. */
+EK_INLINE void ek_gather_unaligned(ek_four x, int32_t count, int32_t step, int8_t *to, int size)
+{
+    EK_ROLLED for (int8_t *const end = to + 16; to < end; to += 4) {
+        const int8_t *from = x.a;
+        EK_ROLLED for (int8_t *pairs = to; pairs < to + 8 * count; pairs += 32, from += 4 * step) {
+            ek_put(pairs, 0, 2, ek_get(from, 0, size));
+            ek_put(pairs, 8, 2, ek_get(from + step, 0, size));
+            ek_put(pairs, 1, 2, ek_get(from + 2 * step, 0, size));
+            ek_put(pairs, 9, 2, ek_get(from + 3 * step, 0, size));
+        }
+        x.a = x.b, x.b = x.c, x.c = x.d;
+    }
+}
+
+EK_INLINE void ek_gather_tile(const ek_segment *s, ek_four x, int8_t *to, int32_t depth, int size)
+{
+    const int32_t count = s->count, step = s->step;
+    (void)depth;
+    int32_t k = 0;
+    if (EK_LIKELY(step == size && ek_both_aligned(x.a, x.b))) { /* the rows are evenly spaced, so all four are */
+        for (ek_s32 *pairs = (ek_s32 *)(void *)to; k < (count & ~3); k += 4, pairs += 8) {
+            ek_gather_pairs(x.a + k * size, x.b + k * size, pairs, size);
+            ek_gather_pairs(x.c + k * size, x.d + k * size, pairs + 2, size);
+        }
+    } else if (count >= 4) {
+        k = count & ~3;
+        ek_gather_unaligned(x, k, step, to, size);
+    }
+    EK_ROLLED for (; k < count; k++) {
+        ek_put(to + EK_PATCH_AT(0, k, depth, size), 0, 2, ek_get(x.a + k * step, 0, size));
+        ek_put(to + EK_PATCH_AT(1, k, depth, size), 0, 2, ek_get(x.b + k * step, 0, size));
+        ek_put(to + EK_PATCH_AT(2, k, depth, size), 0, 2, ek_get(x.c + k * step, 0, size));
+        ek_put(to + EK_PATCH_AT(3, k, depth, size), 0, 2, ek_get(x.d + k * step, 0, size));
+    }
+}
+
+#else
+
+EK_INLINE void ek_gather_tile(const ek_segment *s, ek_four x, int8_t *restrict to, int32_t depth, int size)
+{
+    const int8_t *const rows[4] = {x.a, x.b, x.c, x.d};
+    const int32_t count = s->count, step = s->step;
+    for (int r = 0; r < 4; r++, to += 2 * depth) {
+        if (step == size) for (int32_t k = 0; k < count; k++) ek_put(to, k, 2, ek_get(rows[r], k, size));
+        else for (int32_t k = 0; k < count; k++) ek_put(to, k, 2, ek_get(rows[r] + k * step, 0, size));
+    }
+}
+
+#endif
+
+/* The scratch holds the sums of an even number of channels, then the patch. */
+EK_INLINE void ek_conv_tiles(const ek_tiles_layer *layer, const void *first, const void *second, void *output,
+                             void *scratch, int size)
+{
+    const ek_tiles_shape *shape = layer->shape;
+    const int8_t *weights = layer->weights, *inputs[2];
+    ek_finish finish = layer->finish;
+    ek_tile shorter;
+    ek_s32 *const sums = (ek_s32 *)scratch, *const end = sums + 4 * shape->tile.channels;
+    int8_t *const patch = (int8_t *)(end + 4 * (shape->tile.channels & 1));
+    ek_clear_patch(patch, shape->rows.depth, size);
+    for (int32_t plane = 0; plane < shape->rows.planes; plane++) {
+        int8_t *out = (int8_t *)output + plane * shape->rows.plane_steps[2];
+        ek_plane(&shape->rows, first, second, plane, inputs);
+        for (int32_t row = 0, left = shape->rows.rows; left > 0; row += 4, left -= 4) {
+            const ek_segment *s = shape->rows.segments;
+            do {
+                const ek_four x = ek_four_rows(inputs[s->second] + (s->offset + row * s->row_step), s->row_step, left);
+                ek_gather_tile(s, x, patch + s->at, shape->rows.depth, size);
+            } while (++s < shape->rows.end);
+            shape->dots(patch, weights, sums, end);
+            shape->finisher(&finish, ek_tile_of(&shape->tile, left, &shorter), sums, out + row * shape->rows.row_step);
+        }
+        weights += shape->rows.group_weights;
+        finish.channels += shape->rows.group_channels;
+    }
+}
+
+#endif

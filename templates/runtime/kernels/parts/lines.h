@@ -1,0 +1,35 @@
+/* What ADD, SUB and MUL share: the walk over lines of two inputs. The output may be either input. */
+#ifndef EK_PARTS_LINES_H
+#define EK_PARTS_LINES_H
+
+#include "arithmetic.h"
+
+/* `lines` runs of `count` contiguous elements. Steps are in bytes; a step of 0 broadcasts. */
+typedef struct {
+    int32_t lines, count, a_step, b_step, out_step;
+} ek_lines;
+
+/* Defines a kernel from a function that does one line. */
+#define EK_BINARY_KERNEL(name, type, line, size)                                                                       \
+    EK_FUNCTION void name(const type *layer, const void *a, const void *b, void *out)                                  \
+    {                                                                                                                  \
+        const ek_lines *s = layer->shape;                                                                              \
+        for (int32_t i = 0; i < s->lines; i++) {                                                                       \
+            line(layer, (const int8_t *)a + i * s->a_step, (const int8_t *)b + i * s->b_step,                          \
+                 (int8_t *)out + i * s->out_step, s->count, size);                                                     \
+        }                                                                                                              \
+    }
+
+/* Helium: a line in lanes of 32 bits. `steps` turns q0 and q1 into q0. */
+#define EK_BINARY_LOOP(width, bytes, steps, ...)                                                                       \
+    __asm__ volatile("dlstp.32 lr, %[count]\n"                                                                         \
+                     "1: vldr" width ".s32 q0, [%[a]], #" bytes "\n"                                                   \
+                     "vldr" width ".s32 q1, [%[b]], #" bytes "\n" steps                                                \
+                     "vstr" width ".32 q0, [%[out]], #" bytes "\n"                                                     \
+                     "letp lr, 1b"                                                                                     \
+                     : [a] "+&l"(a), [b] "+&l"(b), [out] "+&l"(out)                                                    \
+                     : [count] "r"(count), __VA_ARGS__                                                                 \
+                     : "q0", "q1", "lr", "memory")
+#define EK_VECTOR(name, value) [name] "w"(vdupq_n_s32(value))
+
+#endif

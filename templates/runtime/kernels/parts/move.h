@@ -1,0 +1,62 @@
+/* Moving one line of elements, for copies and for the gathering of a convolution's inputs. */
+#ifndef EK_PARTS_MOVE_H
+#define EK_PARTS_MOVE_H
+
+#include "arithmetic.h"
+
+/* One loop of a copy, with its steps in bytes. */
+typedef struct {
+    int32_t count, from_step, to_step;
+} ek_loop;
+
+EK_INLINE void ek_move(int8_t *to, const int8_t *from, int32_t bytes)
+{
+#if EK_HELIUM
+    __asm__ volatile("dlstp.8 lr, %[bytes]\n"
+                     "1: vldrb.8 q0, [%[from]], #16\n"
+                     "vstrb.8 q0, [%[to]], #16\n"
+                     "letp lr, 1b"
+                     : [to] "+r"(to), [from] "+r"(from)
+                     : [bytes] "r"(bytes)
+                     : "q0", "lr", "memory");
+#else
+    ek_copy_bytes(to, from, (size_t)bytes);
+#endif
+}
+
+#define EK_GATHER_LINE(load, store)                                                                                    \
+    __asm__ volatile("movs %[first], #0\n"                                                                             \
+                     "vidup.u32 q1, %[first], #1\n"                                                                    \
+                     "vmul.i32 q1, q1, %[step]\n"                                                                      \
+                     "dlstp.32 lr, %[count]\n"                                                                         \
+                     "1: " load " q0, [%[from], q1]\n"                                                                 \
+                     "add %[from], %[from], %[step], lsl #2\n" store "\n"                                              \
+                     "letp lr, 1b"                                                                                     \
+                     : [to] "+&l"(to), [from] "+&r"(from), [first] "=&Te"(first)                                       \
+                     : [step] "r"(loop.from_step), [count] "r"(loop.count)                                             \
+                     : "q0", "q1", "lr", "cc", "memory")
+
+/* Elements of 1, 2 or 4 bytes. */
+EK_INLINE void ek_copy_line(int8_t *to, const int8_t *from, ek_loop loop, int size)
+{
+    if (loop.from_step == size && loop.to_step == size) {
+        ek_move(to, from, loop.count * size);
+        return;
+    }
+#if EK_HELIUM
+    if (loop.to_step == size && size < 4) {
+        uint32_t first;
+        if (size == 1) EK_GATHER_LINE("vldrb.u32", "vstrb.32 q0, [%[to]], #4");
+        else EK_GATHER_LINE("vldrh.u32", "vstrh.32 q0, [%[to]], #8");
+        return;
+    }
+#endif
+    for (int32_t i = 0; i < loop.count; i++) {
+        const void *source = from + i * loop.from_step;
+        void *target = to + i * loop.to_step;
+        if (size == 4) *(ek_s32 *)target = *(const ek_s32 *)source;
+        else ek_put(target, 0, size, ek_get(source, 0, size));
+    }
+}
+
+#endif

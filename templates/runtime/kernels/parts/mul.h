@@ -1,0 +1,48 @@
+/* Integer MUL. */
+#ifndef EK_PARTS_MUL_H
+#define EK_PARTS_MUL_H
+
+#include "lines.h"
+
+typedef struct {
+    const ek_lines *shape;
+    ek_factor factor;
+    int16_t a_zero_point, b_zero_point, zero_point, low, high;
+} ek_mul_layer;
+
+#define EK_MUL_LOOP(width, bytes, before, after)                                                                       \
+    EK_BINARY_LOOP(width, bytes,                                                                                       \
+                   before "vmul.i32 q0, q0, q1\n" EK_SCALE("q0", "%q[multiplier]", "%[one]", "%[shift]") after         \
+                   "vmax.s32 q0, q0, %q[low]\n vmin.s32 q0, q0, %q[high]\n",                                           \
+                   EK_VECTOR(low, l.low), EK_VECTOR(high, l.high), EK_VECTOR(multiplier, l.factor.multiplier),         \
+                   EK_VECTOR(zero, l.zero_point), [shift] "r"(l.factor.shift), [one] "r"(1),                           \
+                   [a_zero] "r"((int32_t)l.a_zero_point), [b_zero] "r"((int32_t)l.b_zero_point))
+
+EK_INLINE void ek_mul_line(const ek_mul_layer *layer, const int8_t *a, const int8_t *b, int8_t *out, int32_t count,
+                           int size)
+{
+    const ek_mul_layer l = *layer;
+#if EK_HELIUM
+    if (l.factor.shift < 0) {
+        if (size == 2) EK_MUL_LOOP("h", "8", "", "");
+        else EK_MUL_LOOP("b", "4", "vsub.i32 q0, q0, %[a_zero]\n vsub.i32 q1, q1, %[b_zero]\n",
+                         "vadd.i32 q0, q0, %q[zero]\n");
+        return;
+    }
+#else
+    if (size == 1 && l.low == INT8_MIN && l.high == INT8_MAX && l.factor.shift < 0 && l.factor.shift >= -22) {
+        const int32_t bits = -l.factor.shift, offset = ek_short_offset(l.zero_point, bits);
+        for (int32_t i = 0; i < count; i++) {
+            const int32_t x = (a[i] - l.a_zero_point) * (b[i] - l.b_zero_point);
+            out[i] = (int8_t)ek_saturate_s8(ek_scale_short(x, l.factor.multiplier, bits, offset));
+        }
+        return;
+    }
+#endif
+    for (int32_t i = 0; i < count; i++) {
+        const int32_t x = (ek_get(a, i, size) - l.a_zero_point) * (ek_get(b, i, size) - l.b_zero_point);
+        ek_put(out, i, size, ek_clamp(ek_wrapping_add(ek_scale_small(x, l.factor), l.zero_point), l.low, l.high));
+    }
+}
+
+#endif
