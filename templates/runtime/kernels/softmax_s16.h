@@ -24,10 +24,10 @@ EK_INLINE int32_t ek_exps_s16(const ek_softmax_layer_s16 *l, const int8_t *x, in
     int32_t sum = 0;
 #if EK_HELIUM
     const int32_t fields[] = {l->factor.multiplier, ek_max(l->factor.shift, 0), l->factor.shift < 0,
-                              ek_min(l->factor.shift, 0), largest};
-    __asm__ volatile("ldm %[fields], {r5, r6, r8, r10, r12}\n"
+                              ek_min(l->factor.shift, 0), largest, l->count};
+    __asm__ volatile("ldm %[fields], {r5, r6, r8, r10, r12, lr}\n"
                      "vmov.i32 q4, #1\n vmov.i32 q5, #127\n vmov.i32 q6, #0xFFFF\n vmov.i32 q7, #0\n"
-                     "dlstp.32 lr, %[count]\n"
+                     "dlstp.32 lr, lr\n"
                      "1: vldrh.s32 q0, [%[x]], #8\n"
                      "vsub.i32 q0, q0, r12\n vshl.s32 q0, r6\n" EK_SCALE("q0", "r5", "r8", "r10")
                      "vadd.i32 q0, q0, q6\n vqmovunb.s32 q7, q0\n" /* clamps to a uint16: q7's upper halves stay 0 */
@@ -40,7 +40,7 @@ EK_INLINE int32_t ek_exps_s16(const ek_softmax_layer_s16 *l, const int8_t *x, in
                      "vaddva.u32 %[sum], q1\n"
                      "letp lr, 1b"
                      : [sum] "+&Te"(sum), [x] "+&l"(x), [y] "+&l"(y)
-                     : [count] "r"(l->count), [fields] "r"(fields), [exps] "r"(l->exps)
+                     : [fields] "r"(fields), [exps] "r"(l->exps)
                      : "r5", "r6", "r8", "r10", "r12", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "lr", "memory");
 #else
     for (int32_t i = 0; i < l->count; i++) {

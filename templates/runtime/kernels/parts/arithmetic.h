@@ -19,7 +19,8 @@ typedef int32_t EK_MAY_ALIAS ek_s32;
 typedef float EK_MAY_ALIAS ek_f32;
 
 /* No assembly here writes r9, which firmware may reserve, even in interrupts, for its static base. Assembly inside a
-   C function leaves the frame pointers r7 and r11 alone too, and needs at most ten registers besides lr. */
+   C function leaves the frame pointers r7 and r11 alone too, and needs at most ten registers besides lr.
+   Where some operands must be in low registers ("l"), others ask for high ones ("h"), or gcc may use up the low. */
 
 /* The predicate register's name in a clobber list. */
 #if defined(__clang__)

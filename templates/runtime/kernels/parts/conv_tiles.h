@@ -30,8 +30,8 @@ typedef struct {
                      load " q1, [%[d], %q[offsets]]\n" store " q1, [%[to], #48]\n"                                     \
                      "vadd.i16 %q[offsets], %q[offsets], %[step]\n" advance "letp lr, 1b"                              \
                      : [to] "+&l"(to), [offsets] "+w"(offsets), [move] "+&r"(move)                                     \
-                     : [a] "r"(x.a), [b] "r"(x.b), [c] "r"(x.c), [d] "r"(x.d), [count] "r"(s->count),                  \
-                       [step] "r"(8 * s->step)                                                                         \
+                     : [a] "r"(x.a), [b] "r"(x.b), [c] "r"(x.c), [d] "r"(x.d), [count] "h"(s->count),                  \
+                       [step] "h"(8 * s->step)                                                                         \
                      : "q0", "q1", "lr", "memory")
 
 EK_INLINE void ek_gather_tile(const ek_segment *s, ek_four x, int8_t *to, int32_t depth, int size)

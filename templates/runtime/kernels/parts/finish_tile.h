@@ -28,7 +28,7 @@ EK_INLINE const ek_tile *ek_tile_of(const ek_tile *tile, int32_t rows, ek_tile *
 
 #if EK_HELIUM
 
-/* The lanes of a vector are the four rows of one channel. */
+/* The lanes of a vector are the four rows of one channel. The count is in r8, which the loop then takes over. */
 #define EK_SCATTER_LOOP(steps, width, bytes, ...)                                                                      \
     __asm__ volatile("vldrw.32 q2, [%[tile]]\n"                                                                        \
                      "dls lr, %[count]\n"                                                                              \
@@ -37,24 +37,26 @@ EK_INLINE const ek_tile *ek_tile_of(const ek_tile *tile, int32_t rows, ek_tile *
                      "vadd.i32 q0, q0, r8\n" steps "vstr" width ".32 q1, [%[out], q2]\n"                               \
                      "add %[out], %[step]\n"                                                                           \
                      "le lr, 1b"                                                                                       \
-                     : [sums] "+&r"(sums), [channels] "+&r"(channels), [out] "+&r"(out)                                \
-                     : [tile] "r"(tile), [count] "r"(tile->channels), [step] "r"(tile->channel_step), __VA_ARGS__      \
-                     : "r8", "r10", "r12", "q0", "q1", "q2", "lr", "memory")
+                     : [sums] "+&r"(sums), [channels] "+&r"(channels), [out] "+&r"(out), [count] "+&r"(count)          \
+                     : [tile] "r"(tile), [step] "r"(tile->channel_step), __VA_ARGS__                                   \
+                     : "r10", "r12", "q0", "q1", "q2", "lr", "memory")
 
 EK_INLINE void ek_finish_general(const ek_finish *f, const ek_tile *tile, const ek_s32 *sums, int8_t *out, int size,
                                  int variant)
 {
     const int32_t *channels = f->channels;
+    register int32_t count __asm__("r8") = tile->channels;
     EK_FINISH_VECTOR(EK_SCATTER_LOOP, "r10", "r12", size, variant)
 }
 
-/* Narrowing neighbouring channels into one vector leaves a word for each row. `to` holds the words' addresses. */
+/* Narrowing neighbouring channels into one vector leaves a word for each row. `to` holds the words' addresses.
+   The count is in r4, which the loop then takes over. */
 #define EK_QUICK_LOOP(steps, ...)                                                                                      \
     __asm__ volatile("dls lr, %[count]\n"                                                                              \
                      "1:" steps "le lr, 1b"                                                                            \
-                     : [sums] "+&r"(sums), [channels] "+&r"(channels), [to] "+w"(to)                                   \
+                     : [sums] "+&r"(sums), [channels] "+&r"(channels), [to] "+w"(to), [count] "+&r"(count)             \
                      : __VA_ARGS__                                                                                     \
-                     : "r4", "r5", "r6", "r8", "r10", "r12", "q0", "q1", "q2", "lr", "memory")
+                     : "r5", "r6", "r8", "r10", "r12", "q0", "q1", "q2", "lr", "memory")
 #define EK_QUICK_SCALE(q, bias, multiplier)                                                                            \
     "vldrw.32 " q ", [%[sums]], #16\n vadd.i32 " q ", " q ", " bias "\n vqrdmulh.s32 " q ", " q ", " multiplier "\n"
 #define EK_QUICK_TWO_S8(a, between, b)                                                                                 \
@@ -73,19 +75,18 @@ EK_INLINE void ek_finish_quick(const ek_finish *f, const ek_tile *tile, const ek
                                int variant)
 {
     const int32_t *channels = f->channels;
-    const int32_t count = tile->channels >> 2;
+    register int32_t count __asm__("r4") = tile->channels >> 2;
     int32x4_t to = vaddq_n_s32(vldrwq_s32(tile->rows), (int32_t)((uintptr_t)out - 4));
     if (size == 1 && variant) {
         EK_QUICK_LOOP(EK_QUICK_FOUR_S8("vqmovun") "vldrb.u8 q1, [%[table], q0]\n vstrw.32 q1, [%q[to], #4]!\n",
-                      [count] "r"(count), [zero] "r"(f->zero_point + 128), [table] "r"(f->table));
+                      [zero] "r"(f->zero_point + 128), [table] "r"(f->table));
     } else if (size == 1) {
-        EK_QUICK_LOOP(EK_QUICK_FOUR_S8("vqmovn") "vstrw.32 q0, [%q[to], #4]!\n",
-                      [count] "r"(count), [zero] "r"((int32_t)f->zero_point));
+        EK_QUICK_LOOP(EK_QUICK_FOUR_S8("vqmovn") "vstrw.32 q0, [%q[to], #4]!\n", [zero] "r"((int32_t)f->zero_point));
     } else if (variant) {
         EK_QUICK_LOOP(EK_QUICK_FOUR_S16("vmax.s16 q0, q0, %q[low]\n vmin.s16 q0, q0, %q[high]\n"),
-                      [count] "r"(count), [low] "w"(vdupq_n_s16(f->low)), [high] "w"(vdupq_n_s16(f->high)));
+                      [low] "w"(vdupq_n_s16(f->low)), [high] "w"(vdupq_n_s16(f->high)));
     } else {
-        EK_QUICK_LOOP(EK_QUICK_FOUR_S16(""), [count] "r"(count));
+        EK_QUICK_LOOP(EK_QUICK_FOUR_S16(""), /* no operands */);
     }
 }
 

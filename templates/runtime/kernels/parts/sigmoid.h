@@ -25,7 +25,7 @@ typedef struct {
                      "vrshr.u32 q2, q2, #" drop "\n" sign "vstrh.32 q2, [%[output]], #8\n"                             \
                      "letp lr, 1b"                                                                                     \
                      : [input] "+&l"(input), [output] "+&l"(output)                                                    \
-                     : [count] "r"(l.count), [multiplier] "r"(l.multiplier), [shift] "r"(-l.shift),                    \
+                     : [count] "h"(l.count), [multiplier] "h"(l.multiplier), [shift] "h"(-l.shift),                    \
                        [curve] "r"(l.curve), [one_step] "r"(1 << step_bits), [limit] "w"(vdupq_n_s32(limit)),          \
                        [zero] "w"(vdupq_n_s32(0)), __VA_ARGS__                                                         \
                      : "q0", "q1", "q2", "q3", "q4", "lr", EK_VPR, "memory")
