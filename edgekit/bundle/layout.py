@@ -13,6 +13,7 @@ from edgekit.bundle.stft_tables import stft_defines, stft_tables
 from edgekit.compiler import Port, Program
 from edgekit.compiler.views import round_up
 from edgekit.models.family import Family, Settings
+from edgekit.rendering import runtime_headers
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,7 @@ class Layout:
     members: dict[str, int]
     scratch_floats: int
     packed_floats: int
+    needs_libm: bool
 
     @classmethod
     def of(cls, program: Program, interface: Interface, stages: AudioStages | None) -> "Layout":
@@ -99,7 +101,9 @@ class Layout:
         members = {"state": _floats(program.state_bytes)} | (stages.members if stages else {})
         packed = max(port.packed_offset + port.tensor.nbytes for port in inputs + outputs)
         scratch, packed = (max(_floats(size), members.get("spectrum", 0)) for size in (program.arena_bytes, packed))
-        return cls(inputs, outputs, place(states, interface.inputs), members, scratch, packed)
+        headers = runtime_headers([*program.headers, *(stages.headers if stages else [])])
+        needs_libm = any("#include <math.h>" in text for text in headers.values())
+        return cls(inputs, outputs, place(states, interface.inputs), members, scratch, packed, needs_libm)
 
 
 def _floats(size: int) -> int:
