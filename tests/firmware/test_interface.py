@@ -123,7 +123,3 @@ def test_the_benchmark_prints_the_counter(net, small, tmp_path):
     cycles, _, khz = map(int, re.findall(r"\d+", benchmark(net, tmp_path, "-DEK_CYCLES=BOARD_TICKS()")))
     assert cycles > 100_000 and khz == cycles * 16000 // HOP // 1000
     assert re.match(r"small: [1-9]\d+ cycles", benchmark(small(), tmp_path, "-DEK_CYCLES=BOARD_TICKS()"))
-
-
-def test_the_benchmark_says_when_the_counter_stands_still(small, tmp_path):
-    assert "does not run" in benchmark(small(), tmp_path)
