@@ -16,6 +16,7 @@ CONSTANT = re.compile(r"\b(?!ek_)[a-z][a-z0-9_]*_[0-9]+\b")
 # Each frame starts from a whole arena of noise around its inputs, and reports the whole arena and state.
 # The host's blocks have exactly their size, for the sanitizer. On the board, the memory protection unit makes any
 # access just past their ends a fault: by a region without access on the M4, by two that overlap on the M55.
+# An unaligned access is a fault there too.
 MAIN = """
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,6 +33,7 @@ static void *block(int k, size_t bytes)
         mpu[3] = __ARM_ARCH >= 8 ? ((uintptr_t)end + 4064) | 1 : 11 << 1 | 1;
     }
     mpu[0] = 5;
+    *(volatile uint32_t *)0xE000ED14 |= 8; /* CCR.UNALIGN_TRP */
     memset(end - bytes - 64, 0x5A, 64);
     return end - bytes;
 }
@@ -167,7 +169,11 @@ def run_on_host(cases, folder, compiler, flags):
     return mismatches(cases, done.stdout)
 
 
-def run_on_core(cases, folder, core, compiler, flags):
-    source = write_sources(cases, folder)
-    image = toolchain.build_image([source], folder / "main.elf", core, [*toolchain.STRICT, *flags], compiler)
+def build_for_core(cases, folder, core, compiler, flags, others=()):
+    sources = [write_sources(cases, folder), *others]
+    return toolchain.build_image(sources, folder / "main.elf", core, [*toolchain.STRICT, *flags], compiler)
+
+
+def run_on_core(cases, folder, core, compiler, flags, others=()):
+    image = build_for_core(cases, folder, core, compiler, flags, others)
     return mismatches(cases, toolchain.run_image(image, core, input_bytes(cases)))

@@ -96,3 +96,4 @@ def test_placement_macros_choose_the_sections(net, tmp_path, core, clang):
     audio = {name: section for name, _, section, _ in symbols(tmp_path / "net.o")}
     assert audio["ek_window"] == audio["ek_roots"] == PLACES["CONSTANTS"]
     assert audio["net_front"] == audio["net_back"] == audio["ek_fft"] == PLACES["CODE"]
+    assert audio["net_process"] == audio["net_process_float"] == audio["net_process_spectrum"] == PLACES["CODE"]

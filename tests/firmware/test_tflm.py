@@ -1,6 +1,6 @@
 """The TFLite Micro engine.
 
-That library's sources are in no package registry, so most of these need a copy built elsewhere:
+That library's sources are in no package registry, so most of these skip, even in CI, without a copy built elsewhere:
 EDGEKIT_TFLM_LIBRARY is its archive, EDGEKIT_TFLM_FLAGS its include folders, definitions and sanitizers, and
 EDGEKIT_TFLM_CORE its core unless it is for the host.
 """
