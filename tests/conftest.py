@@ -59,13 +59,13 @@ def exported(shared):
 
 @pytest.fixture(scope="session")
 def bundle(exported):
-    """FastEnhancer-T at int8 with the starter weights, which needs no outside data."""
-    return exported("starter", weights="starter", precision="int8")
+    """The main job: FastEnhancer-T at int8 with every default, which needs no outside data."""
+    return exported("starter", precision="int8")
 
 
 @pytest.fixture(scope="session")
 def released(exported, data):
-    """The main job: FastEnhancer-T at int8 with upstream's weights and every default."""
+    """FastEnhancer-T at int8 with upstream's `vd` weights."""
     return exported("released", weights=data / "weights/fastenhancer_t.spec.onnx")
 
 

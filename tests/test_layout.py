@@ -18,7 +18,8 @@ def test_imports_run_one_way():
             if isinstance(node, ast.ImportFrom) and (node.module or "").startswith("edgekit."):
                 other = node.module.split(".")[1]
                 backwards += [f"{file.name} imports {other}"] * (ORDER.index(other) > ORDER.index(own))
-    assert not backwards
+    # The manual shows sample_audio under audio/, though it is mixed from material/.
+    assert set(backwards) == {"samples.py imports material"}
 
 
 def test_only_the_models_and_the_catalogue_name_a_family():

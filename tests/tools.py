@@ -1,5 +1,6 @@
 """Helpers that several test files share."""
 
+import io
 import json
 import shutil
 
@@ -67,3 +68,13 @@ def edited_model(edit):
         return bytes(flatbuffer_utils.convert_object_to_bytearray(model))
 
     return change
+
+
+class Pipe(io.BytesIO):
+    """Bytes that can only be read in order."""
+
+    def seekable(self):
+        return False
+
+    def seek(self, *arguments):
+        raise io.UnsupportedOperation("a pipe cannot seek")

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 
-from edgekit.audio.files import read_mono
+from edgekit.audio.reader import read_mono
 from edgekit.bundle.folder import Bundle
 from edgekit.export import export_preset
 from edgekit.models.presets import Precision

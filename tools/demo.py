@@ -8,8 +8,6 @@ from pathlib import Path
 import soundfile
 
 from edgekit.audio.samples import sample_audio
-from edgekit.errors import InputError
-from edgekit.importers import locate_weights
 
 BUNDLE, NOISY, ENHANCED = "bundles/fastenhancer_t-int8", "bundles/demo-noisy.wav", "bundles/demo-enhanced.wav"
 
@@ -21,13 +19,7 @@ def edgekit(*arguments: str) -> None:
 
 
 def main(recording: str | None = None) -> None:
-    weights = []
-    try:
-        locate_weights("fastenhancer_t", None, print)
-    except InputError as error:
-        print(f"{error}\nThe released weights cannot be had, so this demo uses the weaker starter weights.")
-        weights = ["--weights", "starter"]
-    edgekit("export", "--preset", "fastenhancer_t", "--int8", *weights)
+    edgekit("export", "--preset", "fastenhancer_t", "--int8")
     edgekit("verify", BUNDLE, *(["--emulate"] if shutil.which("qemu-system-arm") else []))
     if not recording:
         soundfile.write(Path(NOISY), sample_audio(16000), 16000)

@@ -97,7 +97,8 @@ class Recording:
             raise self._damaged(fault)
 
     def _decode_next(self, packets: Iterator[Any]) -> tuple[Any, list[av.AudioFrame]]:
-        packet, frames = None, []
+        packet = None
+        frames: list[av.AudioFrame] = []
         with _logged() as lines:
             try:
                 packet = next(packets, None)

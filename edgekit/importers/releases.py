@@ -75,8 +75,8 @@ RELEASES = (
         "fastenhancer_t",
         "starter",
         "starter_t.safetensors",
-        "7e55967515feddbeddf814f6652deafcfc95b606673d20eb1063467136526787",
-        "Trained on synthetic speech, under edgekit's MIT licence. The released weights sound better.",
+        "719325e3746d41e5cd89dd01f10e84b02b777590a2f02e50a681c94cf7a73b85",
+        "Under edgekit's MIT licence. They were trained on openly licensed recordings, credited in its NOTICE.md.",
         tested=True,
     ),
     Release(

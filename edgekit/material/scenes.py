@@ -75,7 +75,7 @@ class Mixer:
             noise += self._mains_hum() * np.float32(10 ** (rng.uniform(-15, 22) / 20))
         gain = np.float32(10 ** (rng.uniform(*_LEVEL_DBFS) / 20) / rms(clean + noise + 0.1 * level))
         if rng.random() < 0.1:
-            noise += self.bang() * np.float32(min(10 ** (rng.uniform(15, 45) / 20), 1 / gain))
+            noise += self.bang() * np.float32(min(10 ** (rng.uniform(15, 45) / 20), 1 / float(gain)))
         return self._recorded(Scene(clean * gain, (clean + noise) * gain, level * gain))
 
     def speech_in_noise(self, snr_db: float, level_dbfs: float = -26.0, room_chance: float = _ROOM_CHANCE) -> Scene:
@@ -149,7 +149,7 @@ class Mixer:
         if rng.random() >= chance:
             return None
         if measured and rng.random() < 0.6:
-            return measured[rng.integers(len(measured))]
+            return measured[int(rng.integers(len(measured)))]
         return generate_room(self._rate, rng)
 
     def _track(self) -> np.ndarray:

@@ -95,7 +95,8 @@ class Sandbox:
 
     def _view(self, address: int, like: np.ndarray) -> np.ndarray:
         start = ctypes.addressof(self._memory.data_ptr(self._store).contents) + address
-        return np.frombuffer((ctypes.c_uint8 * like.nbytes).from_address(start), like.dtype).reshape(like.shape)
+        raw = (ctypes.c_uint8 * like.nbytes).from_address(start)
+        return np.frombuffer(memoryview(raw), like.dtype).reshape(like.shape)
 
 
 def _stopped(error: Exception) -> CheckError:

@@ -139,7 +139,7 @@ def _compile_for_board(compiler: str, flags: Sequence[str], source: Path, built:
         _run([compiler, *flags, "-fno-caret-diagnostics", "-c", source, "-o", built], doing)
         return
     listed = built.with_suffix(".read")
-    audited = ["-pipe", "-fno-diagnostics-show-caret", "-Xassembler", "--MD", "-Xassembler", listed]
+    audited = ["-pipe", "-fno-diagnostics-show-caret", "-Xassembler", "--MD", "-Xassembler", str(listed)]
     _run([compiler, *flags, *audited, "-c", source, "-o", built], doing)
     read = listed.read_text(errors="replace").replace("\\\n", " ").rpartition(".o:")[2].split()
     if others := [name for name in read if name != source.name]:

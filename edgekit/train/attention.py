@@ -28,7 +28,8 @@ def _attention(query: Array, key: Array) -> Array:
     for row in rows[1:]:
         highest = jnp.maximum(highest, row)
     powers = jnp.exp(scores - highest[:, None])
-    return powers * (1 / sum(powers[:, j] for j in range(len(rows))))[:, None]
+    total: Array = sum(powers[:, j] for j in range(len(rows)))
+    return powers * (1 / total)[:, None]
 
 
 @jax.custom_vjp
@@ -45,7 +46,7 @@ def _attend_forward(query: Array, key: Array, value: Array) -> tuple[Array, tupl
 
 def _attend_backward(saved: tuple[Array, ...], gradient: Array) -> tuple[Array, Array, Array]:
     query, key, value, attention, result = saved
-    mean = sum(gradient[:, d] * result[:, d] for d in range(result.shape[1]))
+    mean: Array = sum(gradient[:, d] * result[:, d] for d in range(result.shape[1]))
     of_scores = attention * (_scores(value, gradient) - mean[:, None])
     of_value = _weighted(attention.swapaxes(1, 2), gradient)
     return _weighted(of_scores, key), _weighted(of_scores.swapaxes(1, 2), query), of_value

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 MAX_MINUTES = 60 * 24 * 14
 _MAX_RATE = 0.1
+_clock = time.monotonic
 _CHECKPOINT_SECONDS = 30.0
 _WARM_UP_STEPS = 40
 _DECAY_SHARE = 0.7
@@ -145,11 +146,11 @@ def _learn(
         while (share := done.seconds / seconds) < 1:
             int8 = share > 1 - _INT8_SHARE
             learner.compile(int8)
-            began = time.monotonic()
+            began = _clock()
             rate = peak_rate * min((done.steps + 1) / _WARM_UP_STEPS, 1, (1 - share) / _DECAY_SHARE)
             losses.append(learner.step(rate, int8))
             done.steps += 1
-            done.seconds += time.monotonic() - began
+            done.seconds += _clock() - began
             progress(f"Training, loss {np.mean(losses):.3f}", share)
             if done.seconds - saved_at > _CHECKPOINT_SECONDS:
                 checkpoint.save(learner.state, done)

@@ -74,7 +74,7 @@ def _everyday_conditions(clips: list[Segment], sample_rate: int) -> list[Conditi
     rooms = [Segment(scene.noisy, scene.clean).scaled(0) for scene in scenes]
 
     # A bang has a segment of its own, which is not scored. What counts is the speech after it.
-    transients = []
+    transients: list[Segment] = []
     for clip in clips[::2]:
         bang = 0.8 * knock(sample_rate, np.random.default_rng(len(transients)))
         transients += [Segment(bang, None), clip.scaled(_TURN_DB)]

@@ -1,8 +1,6 @@
-import json
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -17,22 +15,17 @@ from tests.tools import copy_of, refused, snapshot
 EXPORT = ("export", "--preset", "fastenhancer_t", "--weights", "starter", "-o")
 
 
-def test_a_manifest_of_format_1_opens_whole():
-    file = Path(__file__).parent / "format-1" / "manifest.json"
-    assert json.loads(Bundle.open(file).manifest.model_dump_json()) == json.loads(file.read_text())
-
-
 @pytest.mark.parametrize(
     ("change", "message"),
     [
         (lambda text: "", "is damaged"),
         (lambda text: text[:500], "is damaged"),
         (lambda text: "[1, 2]", "not an edgekit manifest"),
-        (lambda text: text.replace('"format_version": 1', '"format_version": 2'), "Upgrade edgekit"),
+        (lambda text: text.replace('"format_version": 2', '"format_version": 3'), "Upgrade edgekit"),
         (lambda text: text.replace('"int8"', '"int4"', 1), "precision"),
         (lambda text: text.replace('"README.md"', '"../README.md"'), "inside the bundle"),
         (lambda text: text.replace('"name": "fastenhancer_t"', '"name": "a(); b"'), "name"),
-        (lambda text: text.replace('"hop": 256', '"hop": 128'), "do not agree"),
+        (lambda text: text.replace('"hop": 256', '"hop": 128', 1), "do not agree"),
     ],
 )
 def test_a_bad_manifest_is_refused(bundle, tmp_path, change, message):

@@ -47,7 +47,7 @@ def test_the_wheel_exports_the_same_bytes_quietly_then_verifies_and_enhances(ins
         assert done.returncode == 0, done.stdout + done.stderr
         return done
 
-    said = edgekit("export", "--preset", "fastenhancer_t", "--int8", "--weights", "starter").stderr
+    said = edgekit("export", "--preset", "fastenhancer_t", "--int8").stderr
     steps = ["Weights:", "Importing", "Converting", "Calibrating", "Against", "Compiling", "Estimated"]
     assert [line.split()[0] for line in said.splitlines()] == steps
     assert snapshot(tmp_path / "bundles/fastenhancer_t-int8") == snapshot(bundle.path)

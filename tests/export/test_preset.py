@@ -4,6 +4,7 @@ import soundfile
 
 from edgekit.audio.samples import sample_audio
 from edgekit.bundle.folder import Bundle
+from edgekit.bundle.manifest import GATE
 from edgekit.compiler import read_graph
 from edgekit.errors import CheckError, InputError
 from edgekit.export import export_preset
@@ -22,11 +23,8 @@ def test_the_integer_file_is_one_graph_of_plain_integer_operators_with_tied_stat
     graph = read_graph(bundle.network)
     assert not {op.name for op in graph.operators} & {"WHILE", "CUSTOM", "POW", "SQRT", "DEQUANTIZE", "VAR_HANDLE"}
     assert {tensor.dtype.name for tensor in graph.tensors} == {"int8", "int32"}
-    assert (
-        graph.tensors[graph.inputs["features_in"]].shape
-        == graph.tensors[graph.outputs["mask_out"]].shape
-        == (1, 256, 2)
-    )
+    assert graph.tensors[graph.inputs["features_in"]].shape == (1, 256, 2)
+    assert graph.tensors[graph.outputs["mask_out"]].shape == (1, 256, 1)
     for k in range(2):
         a, b = graph.tensors[graph.inputs[f"state_in_{k}"]], graph.tensors[graph.outputs[f"state_out_{k}"]]
         assert (a.scales, a.zero_points) == (b.scales, b.zero_points)
@@ -40,13 +38,17 @@ def test_16x8_has_per_channel_convolutions_and_no_dense_layer_and_passes_verify(
     assert all(len(tensor.scales) == tensor.shape[0] for tensor in weights)
     verdict = verify(bundle)
     assert verdict.passed, verdict.checks
-    assert min(row.spectral_margin_db for row in verdict.quality) > closed_loop.SPECTRAL_GATE_DB + 8
+    assert min(row.spectral_margin_db for row in verdict.quality) > GATE.spectral_margin_db + 8
 
 
 def test_the_whole_graph_as_published_is_the_keras_model(exported, data):
     file = data / "weights/fastenhancer_t.spec.onnx"
     bundle = exported("whole", weights=file, precision="float32", whole_graph=True, as_published=True)
-    assert bundle.manifest.settings.model_dump() == {"level_tracker": False, "state_decay_s": None}
+    assert bundle.manifest.settings.model_dump() == {
+        "remove_offset": False,
+        "level_tracker": False,
+        "state_decay_s": None,
+    }
     model = build(ModelSpec(params=resolve_fastenhancer("fastenhancer_t").params), batch_size=1)
     import_weights(model, FASTENHANCER_T_ONNX, file)
     spectra = bundle.family.framing.analyze(real_speech(data, 1))[-20:].view(np.float32).reshape(-1, 1, 257, 1, 2)
@@ -61,8 +63,24 @@ def test_the_whole_graph_as_published_is_the_keras_model(exported, data):
     assert (statuses["Whole graph"], statuses["Gain over noisy, quiet"]) == ("pass", "note")
 
 
+def test_the_whole_graph_of_the_starter_weights_gives_the_audio_of_their_c(exported, tmp_path):
+    soundfile.write(tmp_path / "a.wav", SPEECH[:32000], 16000)
+    verdict = verify(exported("whole-starter", precision="float32", whole_graph=True), audio=tmp_path / "a.wav")
+    assert verdict.passed, verdict.checks
+    assert {check.name: check.status for check in verdict.checks}["Whole graph"] == "pass"
+
+
+def test_a_size_that_the_weights_do_not_fit_is_blamed_on_the_option(tmp_path):
+    with pytest.raises(InputError, match="without the --set"):
+        export_preset("fastenhancer_t", overrides={"n_fft": 320, "hop_size": 160}, output=tmp_path / "b")
+
+
 def test_the_state_decay_in_the_file_is_a_product_between_frames(exported, released, data):
-    assert released.manifest.settings.model_dump() == {"level_tracker": True, "state_decay_s": 0.8}
+    assert released.manifest.settings.model_dump() == {
+        "remove_offset": True,
+        "level_tracker": True,
+        "state_decay_s": 0.8,
+    }
     assert "on, time constant 0.8 s" in released.read("README.md").decode()
     file = data / "weights/fastenhancer_t.spec.onnx"
     plain = exported("whole", weights=file, precision="float32", whole_graph=True, as_published=True)
@@ -86,7 +104,7 @@ def test_a_failed_check_leaves_the_previous_bundle_and_names_the_next_precision(
 
     previous = copy_of(bundle, tmp_path)
     before = snapshot(tmp_path)
-    monkeypatch.setattr(closed_loop, "SPECTRAL_GATE_DB", 100.0)
+    monkeypatch.setattr("edgekit.export.preset.GATE", GATE.model_copy(update={"spectral_margin_db": 100.0}))
     with pytest.raises(CheckError, match=r"No bundle was written\. Export it with --int16x8"):
         export_preset("fastenhancer_t", weights="starter", output=previous.path)
     assert snapshot(tmp_path) == before
@@ -110,7 +128,7 @@ def test_odd_recordings_do_not_spoil_calibration(bundle, tmp_path):
 
     def agreement(candidate):
         runners = (LiteRTStreamRunner(candidate.read(name)) for name in ("model.tflite", "reference.tflite"))
-        return closed_loop.audio_agreement(candidate.family, candidate.manifest.settings, *runners).overall
+        return closed_loop.audio_agreement(candidate.manifest.pipeline, GATE, *runners).overall
 
     assert agreement(Bundle.open(odd.path)) > agreement(bundle) - 1
 

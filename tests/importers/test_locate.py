@@ -170,3 +170,16 @@ def test_every_preset_has_a_default():
 def test_the_table_imports_nothing_slow():
     script = "import sys, edgekit.importers.releases; print(*{'numpy', 'pydantic', 'pooch'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_a_fault_of_tls_or_of_the_proxy_is_named(server, monkeypatch):
+    """The server speaks no TLS, and as a proxy it refuses to connect anywhere."""
+    secure = Release("fastenhancer_t", "vd", server.url.replace("http", "https"), SHA256, "Terms.", tested=True)
+    monkeypatch.setattr(releases, "RELEASES", (secure,))
+    with pytest.raises(InputError, match=r"certificate.*REQUESTS_CA_BUNDLE"):
+        locate_weights("fastenhancer_t", "vd", print)
+    for name in ("no_proxy", "NO_PROXY"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("https_proxy", f"http://127.0.0.1:{server.server_port}")
+    with pytest.raises(InputError, match="the proxy refused"):
+        locate_weights("fastenhancer_t", "vd", print)

@@ -2,10 +2,13 @@
 
 import numpy as np
 import pytest
+from safetensors.numpy import save_file
 
 from edgekit.audio.files import from_pcm16, to_pcm16
 from edgekit.audio.samples import sample_audio
-from edgekit.models.stream import AudioStream, features_of
+from edgekit.models import resolve_fastenhancer
+from edgekit.models.fastenhancer.loading import read_fastenhancer
+from edgekit.models.stream import start_stream
 from edgekit.runners import HostRunner, LiteRTStreamRunner
 from edgekit.runners.host import HostContext
 from tests.tools import decibels
@@ -18,11 +21,14 @@ def host(bundle):
     return HostRunner(bundle.c_sources)
 
 
-def test_the_front_end_and_its_level_tracker_are_pythons(bundle, host):
+@pytest.mark.parametrize("which", ["bundle", "released"])
+def test_the_front_end_with_its_offset_removal_and_level_tracker_is_pythons(request, which):
+    bundle = request.getfixturevalue(which)
+    host = HostRunner(bundle.c_sources)
     click, square = np.pad([1.0] * 9, (500, 515)), np.sign(np.sin(np.arange(256 * 130) * 0.2))
-    pcm = to_pcm16(np.concatenate([SPEECH / 20, np.zeros(256 * 20), click, SPEECH / 20, square, SPEECH * 2]))
+    pcm = to_pcm16(np.concatenate([SPEECH / 20, np.zeros(256 * 20), click, SPEECH / 20 + 0.03, square, SPEECH * 2]))
     _, found = HostContext(host).trace(pcm)
-    expected = features_of(bundle.family, bundle.manifest.settings, from_pcm16(pcm))["features_in"]
+    expected = bundle.manifest.pipeline.features(from_pcm16(pcm))["features_in"]
     steps = found["features_in"].astype(int) - host.quantize("features_in", expected)
     assert np.abs(steps).max() <= 1
     assert np.mean(steps != 0) < 0.002
@@ -30,16 +36,32 @@ def test_the_front_end_and_its_level_tracker_are_pythons(bundle, host):
 
 @pytest.mark.parametrize(
     "overrides",
-    [{"hop_size": 160}, {"hop_size": 100, "win_size": 400}, {"sample_rate": 48000, "input_compression": 0.5}],
+    [{"hop_size": 160}, {"hop_size": 100, "win_size": 400}, {"sample_rate": 48000}],
     ids=str,
 )
 def test_float_c_streams_any_framing_as_python_does(exported, overrides):
     key = "-".join(map(str, overrides.values()))
-    bundle = exported(f"framing-{key}", weights="starter", precision="float32", overrides=overrides)
+    said = []
+    bundle = exported(f"framing-{key}", precision="float32", overrides=overrides, say=said.append)
+    assert any("trained for another framing" in line for line in said)
+    assert bundle.manifest.audio.latency == overrides.get("win_size", 512)
     samples = SPEECH[: 200 * bundle.manifest.audio.hop]
     runner = LiteRTStreamRunner(bundle.network)
-    expected = AudioStream(bundle.family, bundle.manifest.settings, runner).process(samples)
-    assert decibels(expected, HostContext(HostRunner(bundle.c_sources)).process(samples)) > 80
+    expected = start_stream(bundle.manifest.pipeline, runner).process(samples)
+    host, delay = HostRunner(bundle.c_sources), bundle.manifest.audio.delay
+    assert decibels(expected, HostContext(host).process(samples)) > 80
+    bypassed = HostContext(host)
+    bypassed.call("set_attenuation_limit", 0)
+    assert decibels(samples[:-delay], bypassed.process(samples)[delay:]) > 100
+
+
+def test_float_c_has_upstreams_ends_at_any_compression(exported, data, tmp_path):
+    weights, overrides = data / "weights/fastenhancer_t.spec.onnx", {"input_compression": 0.5}
+    tensors = read_fastenhancer(resolve_fastenhancer("fastenhancer_t").params, weights)[1]
+    save_file({name: np.ascontiguousarray(value) for name, value in tensors.items()}, tmp_path / "w.safetensors")
+    bundle = exported("compression", weights=tmp_path / "w.safetensors", precision="float32", overrides=overrides)
+    expected = start_stream(bundle.manifest.pipeline, LiteRTStreamRunner(bundle.network)).process(SPEECH[:51200])
+    assert decibels(expected, HostContext(HostRunner(bundle.c_sources)).process(SPEECH[:51200])) > 80
 
 
 def test_an_impulse_comes_out_after_the_delay_that_the_header_states(bundle, host):

@@ -14,7 +14,7 @@ from edgekit.errors import InputError
 from edgekit.material.mixing import mixtures
 from edgekit.material.speech import builtin_speech
 from edgekit.verify import metrics, verify, write_report
-from edgekit.verify.material import pair_files
+from edgekit.verify.material import own_conditions, pair_files
 from tests.firmware.building import renderer_of, write
 from tests.needs import require_emulator, require_module
 from tests.tools import copy_of, refused, run, snapshot
@@ -31,16 +31,16 @@ def pairs(tmp_path):
     return tmp_path / "noisy", tmp_path / "clean"
 
 
-def test_the_main_job_passes_every_check_on_the_emulated_board(released, tmp_path):
+def test_the_main_job_passes_every_check_on_the_emulated_board(bundle, tmp_path):
     require_emulator()
     require_module("tflite_micro")
-    copy = copy_of(released, tmp_path)
+    copy = copy_of(bundle, tmp_path)
     before = snapshot(copy.path)
     result = run("verify", copy.path, "--emulate", "--json")
     found = json.loads(result.stdout)
     assert result.exit_code == 0
     assert {check["status"] for check in found["checks"] if check["name"] != "PESQ"} == {"pass"}
-    assert [row["condition"] for row in found["quality"]] == ["clips", "stream", "quiet", "loud"]
+    assert [row["condition"] for row in found["quality"]] == list(bundle.manifest.gate.conditions)
     assert [row["state"] for row in found["saturation"]] == ["state_in_0", "state_in_1"]
     assert found["layers"][0]["loss_db"] > found["layers"][-1]["loss_db"] > 0
     assert snapshot(copy.path) == before
@@ -48,6 +48,23 @@ def test_the_main_job_passes_every_check_on_the_emulated_board(released, tmp_pat
     page = (tmp_path / "bundle.verify/report.html").read_text()
     assert (page.count("data:audio/wav"), page.count("data:image/png"), page.count("<polyline")) == (3, 3, 1)
     assert not re.findall(r'(?:src|href)="(?!data:)', page)
+
+
+def test_poor_sound_is_a_note_on_built_in_audio_and_a_failure_on_the_users_own_pairs(released, data):
+    verdict = verify(released)
+    assert verdict.passed, verdict.checks
+    assert "these weights sound poor" in verdict.summary
+    wild = data / "audio/wild"
+    noisy, clean = (sorted((wild / kind).iterdir())[::3] for kind in ("noisy", "clean"))
+    failed = [check for check in verify(released, audio=noisy, clean=clean).checks if check.status == "fail"]
+    assert any(check.name == "Gain over noisy, stream" and "STOI falls" in check.detail for check in failed)
+
+
+@given(st.integers(0, 50), st.sampled_from([0.0, 0.3, 0.33]))
+def test_speech_cut_counts_the_speech_frames_that_lose_ten_decibels(frames, gain):
+    clean = np.concatenate([np.ones(50 * 320), np.full(50 * 320, 0.05)])
+    heard = np.concatenate([np.full(frames * 320, gain), np.ones((50 - frames) * 320), np.zeros(50 * 320)])
+    assert metrics.speech_cut(clean, heard, 16000) == (frames / 50 if gain < 10**-0.5 else 0)
 
 
 def test_a_missing_tool_is_skipped_with_what_to_install_and_never_passed(bundle, pairs, monkeypatch):
@@ -87,7 +104,7 @@ def test_pairs_that_are_not_pairs_are_refused(pairs):
     noisy, clean = pairs
     soundfile.write(clean / "clip 1.wav", CLIPS[1].clean[:16000], 16000)
     with pytest.raises(InputError, match="Give a true pair"):
-        pair_files([noisy], [clean])
+        own_conditions([noisy], [clean], 16000)
     shutil.copy(clean / "clip 0.wav", clean / "clip 0.aiff")
     with pytest.raises(InputError, match="2 references named like"):
         pair_files([noisy], [clean])

@@ -9,7 +9,7 @@ from edgekit.enhance import Enhancer
 from edgekit.models.deepfilternet3.family import DeepFilterNet3
 from edgekit.models.deepfilternet3.params import DeepFilterNet3Params
 from edgekit.models.family import Settings
-from edgekit.models.stream import AudioStream, features_of
+from edgekit.models.stream import features_of, start_stream
 from edgekit.profile import profile
 from edgekit.runners import EmulatorRunner, HostRunner, LiteRTStreamRunner, MicroRunner
 from edgekit.runners.host import HostContext
@@ -34,8 +34,8 @@ def test_unity_gains_and_an_identity_filter_give_the_input_back():
     samples = np.random.default_rng(0).normal(0, 0.1, 480 * 20)
     spectra, taps = FAMILY.framing.analyze(samples), np.zeros((20, 1, 96, 5, 2))
     taps[..., 2, 0] = 1
-    enhanced = FAMILY.ends().back(spectra, {"gains_out": np.ones((20, 1, 32)), "coefficients_out": taps})
-    assert FAMILY.delay == 1440
+    enhanced = FAMILY.ends.start(481).back(spectra, {"gains_out": np.ones((20, 1, 32)), "coefficients_out": taps})
+    assert FAMILY.pipeline(Settings()).delay == 1440
     assert decibels(samples[:-1440], FAMILY.framing.synthesize(enhanced)[1440:]) > 120
 
 
@@ -56,9 +56,7 @@ def test_features_gains_and_coefficients_are_upstreams(deepfilternet3, reference
 
 
 def test_float_in_small_chunks_matches_the_streaming_and_the_offline_reference(deepfilternet3, reference):
-    stream = AudioStream(
-        FAMILY, deepfilternet3.manifest.settings, LiteRTStreamRunner(deepfilternet3.read("reference.tflite"))
-    )
+    stream = start_stream(deepfilternet3.manifest.pipeline, LiteRTStreamRunner(deepfilternet3.read("reference.tflite")))
     found = np.concatenate(list(aligned(stream.process, np.array_split(reference["samples"], 333), 480, 1440)))
     assert decibels(reference["streaming"][1440:], found[:-1440]) > 80
     assert decibels(reference["offline"][:-1440], found[:-1440]) > 45
@@ -76,7 +74,7 @@ def test_quiet_speech_is_not_muted(host, reference):
 
 
 def test_speech_after_ten_minutes_of_digital_silence_is_normal(host, reference):
-    context, ends = HostContext(host), FAMILY.ends()
+    context, ends = HostContext(host), FAMILY.ends.start(481)
     assert not context.process(np.zeros(48000 * 600)).any()
     found = context.process(np.tile(reference["samples"], 2))
     assert np.isfinite(found).all()
