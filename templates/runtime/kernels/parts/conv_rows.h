@@ -42,11 +42,11 @@ EK_INLINE void ek_four_dots(const int8_t *x, const int8_t *w0, int32_t depth, ek
     if (size == 1) EK_FOUR_DOTS("8", "vldrb.8", "vldrb.8", "16");
     else EK_FOUR_DOTS("16", "vldrh.16", "vldrb.s16", "8");
 #elif EK_DSP
-    for (int32_t k = 0; k < depth; k += 4) {
+    for (const int8_t *const end = w1; w0 < end; x += 4 * size, w0 += 4, w1 += 4, w2 += 4, w3 += 4) {
         int32_t even, odd;
-        ek_pairs(x + k * size, size, &even, &odd);
-        a = ek_dot_four(even, odd, w0 + k, a), b = ek_dot_four(even, odd, w1 + k, b);
-        c = ek_dot_four(even, odd, w2 + k, c), d = ek_dot_four(even, odd, w3 + k, d);
+        ek_pairs(x, size, &even, &odd);
+        a = ek_dot_four(even, odd, w0, a), b = ek_dot_four(even, odd, w1, b);
+        c = ek_dot_four(even, odd, w2, c), d = ek_dot_four(even, odd, w3, d);
     }
 #else
     for (int32_t k = 0; k < depth; k++) {

@@ -66,19 +66,13 @@ EK_INLINE void ek_gather_pairs(const int8_t *a, const int8_t *b, ek_s32 *to, int
     to[0] = even[0], to[1] = even[1], to[4] = odd[0], to[5] = odd[1];
 }
 
-/* The same for `count` elements, a multiple of 4, at any address and with any step. */
-EK_INLINE void ek_gather_unaligned(ek_four x, int32_t count, int32_t step, int8_t *to, int size)
+/* The same for one row that need not start at a word. */
+EK_INLINE void ek_gather_unaligned(const int8_t *row, int8_t *to, int size)
 {
-    EK_ROLLED for (int8_t *const end = to + 16; to < end; to += 4) {
-        const int8_t *from = x.a;
-        EK_ROLLED for (int8_t *pairs = to; pairs < to + 8 * count; pairs += 32, from += 4 * step) {
-            ek_put(pairs, 0, 2, ek_get(from, 0, size));
-            ek_put(pairs, 8, 2, ek_get(from + step, 0, size));
-            ek_put(pairs, 1, 2, ek_get(from + 2 * step, 0, size));
-            ek_put(pairs, 9, 2, ek_get(from + 3 * step, 0, size));
-        }
-        x.a = x.b, x.b = x.c, x.c = x.d;
-    }
+    ek_put(to, 0, 2, ek_get(row, 0, size));
+    ek_put(to, 8, 2, ek_get(row, 1, size));
+    ek_put(to, 1, 2, ek_get(row, 2, size));
+    ek_put(to, 9, 2, ek_get(row, 3, size));
 }
 
 EK_INLINE void ek_gather_tile(const ek_segment *s, ek_four x, int8_t *to, int32_t depth, int size)
@@ -91,9 +85,13 @@ EK_INLINE void ek_gather_tile(const ek_segment *s, ek_four x, int8_t *to, int32_
             ek_gather_pairs(x.a + k * size, x.b + k * size, pairs, size);
             ek_gather_pairs(x.c + k * size, x.d + k * size, pairs + 2, size);
         }
-    } else if (count >= 4) {
-        k = count & ~3;
-        ek_gather_unaligned(x, k, step, to, size);
+    } else if (step == size) {
+        EK_ROLLED for (int8_t *pairs = to; k < (count & ~3); k += 4, pairs += 32) {
+            ek_gather_unaligned(x.a + k * size, pairs, size);
+            ek_gather_unaligned(x.b + k * size, pairs + 4, size);
+            ek_gather_unaligned(x.c + k * size, pairs + 8, size);
+            ek_gather_unaligned(x.d + k * size, pairs + 12, size);
+        }
     }
     EK_ROLLED for (; k < count; k++) {
         ek_put(to + EK_PATCH_AT(0, k, depth, size), 0, 2, ek_get(x.a + k * step, 0, size));
