@@ -1,6 +1,6 @@
 """Everything around an enhancer's network, as a record that a bundle stores, and as a stream in NumPy.
 
-    samples -> STFT -> offset removal -> level tracker -> front end -> network -> back end -> inverse STFT -> samples
+    STFT -> removal of offset and hum -> level tracker -> front end -> network -> back end -> inverse STFT
 
 The record holds every number, so a stored bundle's float reference does not depend on today's defaults.
 """
@@ -12,16 +12,16 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, PositiveInt, model_validator
 
-from edgekit.audio import level, level_v1
 from edgekit.audio.ends import Tensors
 from edgekit.audio.ends.complex_mask import ComplexMask
 from edgekit.audio.ends.deep_filter import DeepFilter
 from edgekit.audio.ends.levels import RelativeLevels
+from edgekit.audio.hum import HumRemover, HumTuning
+from edgekit.audio.level import LevelTracker, Tuning
 from edgekit.audio.offset import OffsetRemover, OffsetTuning
 from edgekit.audio.stft import Framing, Stft
 
 AnyEnds = Annotated[ComplexMask | RelativeLevels | DeepFilter, Field(discriminator="version")]
-AnyTuning = Annotated[level.Tuning | level_v1.Tuning, Field(discriminator="version")]
 Features = dict[str, np.ndarray]
 
 
@@ -56,13 +56,14 @@ class StftRecord(BaseModel):
 
 
 class Pipeline(BaseModel):
-    """`offset` and `tracker` are None where those stages are off."""
+    """`offset`, `hum` and `tracker` are None where those stages are off."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     stft: StftRecord
     offset: OffsetTuning | None
-    tracker: AnyTuning | None
+    hum: HumTuning | None
+    tracker: Tuning | None
     ends: AnyEnds
 
     @cached_property
@@ -91,12 +92,15 @@ class Analysis:
         framing = pipeline.framing
         self.stft, self.ends = Stft(framing), pipeline.ends.start(framing.bins)
         self._offset = OffsetRemover(framing, pipeline.offset) if pipeline.offset else None
-        self._tracker = pipeline.tracker.start(framing) if pipeline.tracker else None
+        self._hum = HumRemover(framing, pipeline.hum) if pipeline.hum else None
+        self._tracker = LevelTracker(framing, pipeline.tracker) if pipeline.tracker else None
 
     def of_spectra(self, spectra: np.ndarray) -> tuple[np.ndarray, Features]:
         """The spectra that the back end works on, and the network's signal inputs."""
         if self._offset:
             spectra = self._offset.remove(spectra)
+        if self._hum:
+            spectra = self._hum.remove(spectra)
         # The tracker's gain scales only what the network sees.
         seen = spectra * self._tracker.gains(spectra)[:, None] if self._tracker else spectra
         return spectra, self.ends.front(seen)

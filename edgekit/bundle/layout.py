@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from edgekit.audio import level
+from edgekit.audio.hum import HumRemover
 from edgekit.audio.offset import OffsetRemover
 from edgekit.audio.pipeline import Pipeline
 from edgekit.bundle.manifest import AudioInfo, Interface, TensorInfo
@@ -33,8 +34,6 @@ class AudioStages:
 
     audio: AudioInfo
     ends_header: str
-    tracker: bool
-    remove_offset: bool
     defines: dict[str, int | float]
     tables: dict[str, np.ndarray]
     members: dict[str, int]
@@ -51,21 +50,25 @@ class AudioStages:
             "dry": 1,
         }
         defines, tables = {**stft_defines(framing), **ends.defines}, {**stft_tables(framing), **ends.tables}
+        defines["EK_LOOKAHEAD_FRAMES"] = lookahead
+        if pipeline.hum:
+            hum = HumRemover(framing, pipeline.hum)
+            defines |= hum.defines()
+            tables |= {"ek_hum_patterns": hum.patterns, "ek_hum_turns": hum.turns}
+            members["hum"] = len(hum.turns) * (5 + 2 * lookahead)
         if pipeline.tracker:
-            assert isinstance(pipeline.tracker, level.Tuning), "only today's tracker has C"
-            defines |= pipeline.tracker.start(framing).defines()
+            defines |= level.LevelTracker(framing, pipeline.tracker).defines()
             members["level"] = level.STATE_FLOATS
         if pipeline.offset:
             offset = OffsetRemover(framing, pipeline.offset)
-            defines |= offset.defines() | {"EK_LOOKAHEAD_FRAMES": lookahead}
+            defines |= offset.defines()
             tables["ek_offset_leakage"] = offset.leakage.view(np.float32)
             members["offset"] = 3 + lookahead
-        has_tracker, removes_offset = bool(pipeline.tracker), bool(pipeline.offset)
-        return cls(AudioInfo.of(pipeline), ends.header, has_tracker, removes_offset, defines, tables, members)
+        return cls(AudioInfo.of(pipeline), ends.header, defines, tables, members)
 
     @property
     def headers(self) -> list[str]:
-        optional = ["runtime/level.h"] * self.tracker + ["runtime/offset.h"] * self.remove_offset
+        optional = [f"runtime/{stage}.h" for stage in ("offset", "hum", "level") if stage in self.members]
         return [self.ends_header, "runtime/stft.h", "runtime/power.h", *optional]
 
     def context(self) -> dict[str, Any]:

@@ -8,15 +8,41 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from edgekit.audio import level_v1
 from edgekit.audio.ends.complex_mask import ComplexMask
 from edgekit.audio.ends.deep_filter import DeepFilter
+from edgekit.audio.level import Tuning
 from edgekit.audio.pipeline import Pipeline, StftRecord
 from edgekit.models.family import Settings
-from edgekit.models.fastenhancer.params import FastEnhancerParams
 from edgekit.models.presets import Params
 
 _GATE = {"spectral_margin_db": 30.5, "conditions": ("clips", "stream", "quiet", "loud")}
+# Its tracker had no rule for a quiet syllable. A `quiet_gap` that no level reaches turns that rule off.
+_TRACKER = Tuning(
+    target=-15.5,
+    first_level=-15.5,
+    dead_band=1.5,
+    min_gain=-15.0,
+    max_gain=40.0,
+    lowest_hz=60.0,
+    silence=-100.0,
+    window=1.0,
+    syllable_drop=12.0,
+    syllable_min=0.05,
+    syllable_max=1.5,
+    first_headroom=36.0,
+    guess_time=0.15,
+    max_headroom=46.0,
+    min_headroom=14.0,
+    speech_range=28.0,
+    start_range=8.0,
+    start_time=4.0,
+    gap=4.0,
+    fast_release=15.0,
+    start_release=8.0,
+    slow_release=0.25,
+    quiet_gap=10000.0,
+    version=1,
+)
 
 
 def from_format_1(values: dict[str, Any]) -> dict[str, Any]:
@@ -30,8 +56,8 @@ def from_format_1(values: dict[str, Any]) -> dict[str, Any]:
 
 def _pipeline(params: Params, has_tracker: bool) -> Pipeline:
     ends: ComplexMask | DeepFilter
-    tuning = level_v1.Tuning()
-    if isinstance(params, FastEnhancerParams):
+    tuning = _TRACKER
+    if params.family == "fastenhancer":
         size, window_size = params.n_fft, params.win_size or params.n_fft
         stft = StftRecord(
             sample_rate=params.sample_rate,
@@ -50,4 +76,4 @@ def _pipeline(params: Params, has_tracker: bool) -> Pipeline:
         widths = tuple(params.erb_widths)
         ends = DeepFilter(widths, params.nb_df, params.df_order, params.df_lookahead, params.alpha, 1e-15)
         tuning = replace(tuning, target=-30.0, dead_band=0.0, min_gain=0.0, first_headroom=55.0)
-    return Pipeline(stft=stft, offset=None, tracker=tuning if has_tracker else None, ends=ends)
+    return Pipeline(stft=stft, offset=None, hum=None, tracker=tuning if has_tracker else None, ends=ends)

@@ -58,6 +58,10 @@ def apply_ranges(reference: bytes, graph: Graph, ranges: dict[int, Range], bits:
     model.operatorCodes[: len(original.operatorCodes)] = original.operatorCodes
     # Where an output is also rescaled for another reader, the quantizer points it at that copy, which unties a state.
     model.subgraphs[0].outputs, model.signatureDefs = original.subgraphs[0].outputs, original.signatureDefs
+    for operator in model.subgraphs[0].operators:
+        if bits == 16 and isinstance(operator.builtinOptions, schema.AddOptionsT | schema.SubOptionsT):
+            # Where the scales happen to be powers of two, LiteRT would take a kernel that refuses most of them.
+            operator.builtinOptions.potScaleInt16 = False
     # Writing the file again also brings inside the weights that the quantizer leaves behind the flatbuffer.
     integer = bytes(flatbuffer_utils.convert_object_to_bytearray(model))
     written = read_graph(integer)

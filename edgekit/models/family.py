@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
+from edgekit.audio.hum import HumTuning
 from edgekit.audio.level import Tuning
 from edgekit.audio.offset import OffsetTuning
 from edgekit.audio.pipeline import AnyEnds, Pipeline, StftRecord
@@ -52,8 +53,8 @@ class Family(ABC):
     def pipeline(self, settings: Settings) -> Pipeline:
         """What an export puts around the network."""
         offset = OffsetTuning() if settings.remove_offset else None
-        tracker = self.level_tuning if settings.level_tracker else None
-        return Pipeline(stft=self.stft, offset=offset, tracker=tracker, ends=self.ends)
+        hum, tracker = (HumTuning(), self.level_tuning) if settings.level_tracker else (None, None)
+        return Pipeline(stft=self.stft, offset=offset, hum=hum, tracker=tracker, ends=self.ends)
 
     @abstractmethod
     def with_config(self, config: Path) -> "Family":

@@ -1,7 +1,7 @@
 /* The level tracker: a gain that brings speech to the level that the network was trained on.
 
-   It follows the peak level of speech. A louder sound turns the gain down at once. When a quieter sound stands out
-   from the background, the gain comes up to it within a syllable. In a pause the gain hardly moves.
+   It remembers the peak level of speech. A louder sound turns the gain down at once, but is remembered only if it
+   rose and fell like a syllable. One syllable far below the remembered level resets it. In a pause it hardly falls.
    Levels are in dBFS. The includer defines EK_N_FFT, and the EK_LEVEL_ constants that edgekit/audio/level.py explains. */
 #ifndef EK_LEVEL_H
 #define EK_LEVEL_H
@@ -16,17 +16,25 @@ typedef struct {
 } ek_recent_peak;
 
 typedef struct {
-    float level, gain;
-    ek_recent_peak peak, negated_floor;
+    float level, burst, burst_time, crest, age, gain;
+    ek_recent_peak high, negated_floor, quiet_peak;
 } ek_level;
 
+EK_INLINE void ek_replace_peak(ek_recent_peak *recent, float value)
+{
+    recent->this_window = value;
+    recent->last_window = value;
+}
+
+/* The state must be all zeros before this. */
 EK_INLINE void ek_level_init(ek_level *state)
 {
-    const ek_recent_peak none = {EK_LEVEL_NONE, EK_LEVEL_NONE, 0.0f};
-    state->level = EK_LEVEL_NONE;
-    state->gain = 0.0f;
-    state->peak = none;
-    state->negated_floor = none;
+    state->level = EK_LEVEL_FIRST_LEVEL;
+    state->burst = EK_LEVEL_NONE;
+    state->crest = EK_LEVEL_NONE;
+    ek_replace_peak(&state->high, EK_LEVEL_NONE);
+    ek_replace_peak(&state->negated_floor, EK_LEVEL_NONE);
+    ek_replace_peak(&state->quiet_peak, EK_LEVEL_NONE);
 }
 
 /* Takes a frame's value, and gives the largest of the last one to two windows. */
@@ -43,22 +51,60 @@ EK_INLINE float ek_follow_peak(ek_recent_peak *recent, float value, int window_f
     return peak;
 }
 
+/* A burst is a sound above the remembered level. */
+EK_INLINE void ek_follow_burst(ek_level *state, float now)
+{
+    if (state->burst > EK_LEVEL_NONE) {
+        state->burst_time += EK_LEVEL_STEP;
+        state->burst -= EK_LEVEL_SLOW_RELEASE * EK_LEVEL_STEP;
+        if (now < state->burst - EK_LEVEL_SYLLABLE_DROP) {
+            if (state->burst_time > EK_LEVEL_SYLLABLE_MIN && state->burst_time < EK_LEVEL_SYLLABLE_MAX) {
+                state->level = ek_larger(state->level, state->burst);
+            }
+            state->burst = EK_LEVEL_NONE;
+            state->burst_time = 0.0f;
+        }
+    }
+    if (now > state->level) state->burst = ek_larger(state->burst, now);
+}
+
+/* Noise that steps up also stands out from the floor, but it does not fall again as a syllable does. */
+EK_INLINE void ek_follow_quiet_syllable(ek_level *state, float now, float floor_level)
+{
+    const float peak = ek_follow_peak(&state->quiet_peak, now, EK_LEVEL_QUIET_FRAMES);
+    const int stood_out = ek_smaller(peak, state->crest) > floor_level + EK_LEVEL_QUIET_RISE;
+    const int has_ended = stood_out && now < state->crest - EK_LEVEL_QUIET_DROP;
+    if (has_ended && state->age >= EK_LEVEL_QUIET_AFTER && state->level > peak + EK_LEVEL_QUIET_GAP) {
+        state->level = peak + EK_LEVEL_QUIET_HEADROOM;
+        ek_replace_peak(&state->high, peak);
+    }
+    state->crest = ek_larger(now, state->crest - EK_LEVEL_CREST_RELEASE * EK_LEVEL_STEP);
+}
+
+EK_INLINE void ek_level_release(ek_level *state, float high, float floor_level)
+{
+    const float range = high - floor_level;
+    const int evident = range > EK_LEVEL_SPEECH_RANGE || state->level - floor_level > EK_LEVEL_MAX_HEADROOM;
+    float rate = EK_LEVEL_SLOW_RELEASE;
+    if (evident && state->level > high + EK_LEVEL_GAP) {
+        rate = EK_LEVEL_FAST_RELEASE;
+    } else if (state->age < EK_LEVEL_START_TIME && range > EK_LEVEL_START_RANGE) {
+        rate = EK_LEVEL_START_RELEASE;
+    }
+    const float lowest = ek_larger(high, floor_level + EK_LEVEL_MIN_HEADROOM);
+    state->level = ek_smaller(state->level, ek_larger(state->level - rate * EK_LEVEL_STEP, lowest));
+}
+
 EK_INLINE void ek_level_update(ek_level *state, float now)
 {
-    if (state->level <= EK_LEVEL_NONE) state->level = ek_smaller(now + EK_LEVEL_FIRST_HEADROOM, EK_LEVEL_TARGET);
-    const float peak = ek_follow_peak(&state->peak, now, EK_LEVEL_PEAK_FRAMES);
-    const float floor_level = -ek_follow_peak(&state->negated_floor, -now, EK_LEVEL_FLOOR_FRAMES);
+    if (state->age < EK_LEVEL_GUESS_TIME) state->level = ek_smaller(state->level, now + EK_LEVEL_FIRST_HEADROOM);
+    ek_follow_burst(state, now);
+    if (state->burst <= EK_LEVEL_NONE) state->age = ek_smaller(state->age + EK_LEVEL_STEP, EK_LEVEL_START_TIME);
+    const float floor_level = -ek_follow_peak(&state->negated_floor, -now, EK_LEVEL_WINDOW_FRAMES);
+    ek_follow_quiet_syllable(state, now, floor_level);
+    ek_level_release(state, ek_follow_peak(&state->high, now, EK_LEVEL_WINDOW_FRAMES), floor_level);
 
-    float fallen;
-    if (now > floor_level + EK_LEVEL_ONSET) {
-        fallen = ek_smaller(state->level - EK_LEVEL_ACTIVE_RELEASE * EK_LEVEL_STEP, peak + EK_LEVEL_GAP);
-    } else {
-        fallen = ek_smaller(state->level - EK_LEVEL_PAUSE_RELEASE * EK_LEVEL_STEP, floor_level + EK_LEVEL_MAX_HEADROOM);
-    }
-    const float lowest = ek_larger(peak, floor_level + EK_LEVEL_MIN_HEADROOM);
-    state->level = ek_larger(ek_smaller(state->level, ek_larger(fallen, lowest)), now);
-
-    float wanted = EK_LEVEL_TARGET - state->level;
+    float wanted = EK_LEVEL_TARGET - ek_larger(state->level, state->burst);
     wanted -= ek_smaller(ek_larger(wanted, -EK_LEVEL_DEAD_BAND), EK_LEVEL_DEAD_BAND);
     state->gain = ek_smaller(ek_larger(wanted, EK_LEVEL_MIN_GAIN), EK_LEVEL_MAX_GAIN);
 }

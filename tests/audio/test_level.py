@@ -42,3 +42,15 @@ def test_the_gain_holds_through_a_pause():
 
 def test_an_offset_does_not_hold_the_gain_down():
     assert abs(gains_db(np.tile(SPEECH, 2) / 30 + 0.05)[-1] - gains_db(np.tile(SPEECH, 2) / 30)[-1]) < 1
+
+
+@pytest.mark.parametrize(
+    "before",
+    [SPEECH, np.random.default_rng(0).uniform(-1, 1, 5120) * np.geomspace(1, 0.003, 5120)],
+    ids=["talker", "bang"],
+)
+def test_quiet_speech_after_a_loud_talker_or_a_bang_has_most_of_its_gain_within_a_second(before):
+    """It starts with a clip that stands clear of its noise. A talker who is buried in noise is followed later."""
+    quiet = np.roll(SPEECH, 32000) / 10
+    undisturbed, after = gains_db(quiet, quiet)[-FRAMES:], gains_db(quiet, before, quiet)[-FRAMES:]
+    assert (undisturbed - after)[62:].max() < 10

@@ -53,7 +53,7 @@ def test_format_1_of_deepfilternet3_gets_upstreams_bands_and_its_own_tracker(dat
     values = {"params": DeepFilterNet3Params().model_dump(), "settings": {"level_tracker": True}}
     pipeline = from_format_1(values)["pipeline"]
     assert list(pipeline.ends.band_widths) == np.load(data / "audio/dfn3_reference.npz")["erb_widths"].tolist()
-    assert (pipeline.delay, pipeline.offset, pipeline.tracker.version, pipeline.tracker.target) == (1440, None, 1, -30)
+    assert (pipeline.delay, pipeline.offset, pipeline.hum, pipeline.tracker.target) == (1440, None, None, -30)
 
 
 def test_changing_todays_code_changes_no_verdict(released, data, tmp_path, monkeypatch):

@@ -1,9 +1,13 @@
+import keras
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from edgekit.export.pipeline import convert
+from edgekit.export.quantize import quantize
 from edgekit.export.refit import _round_matrix
 from edgekit.export.scales import portable_difference, portable_range
+from edgekit.runners import LiteRTStreamRunner
 
 SPANS = st.tuples(st.floats(-50, -0.01), st.floats(0.01, 50))
 
@@ -37,3 +41,11 @@ def test_rounding_with_error_feedback_beats_rounding_to_nearest_on_correlated_in
     assert np.abs(fitted).max() <= 127
     errors = [np.linalg.norm(inputs @ (stored * scales - matrix).T) for stored in (fitted, nearest)]
     assert errors[0] < 0.6 * errors[1]
+
+
+def test_a_difference_whose_scales_are_all_powers_of_two_runs_at_16_bits():
+    a, b = (keras.Input((8,), 1, name=name) for name in "ab")
+    reference = convert(keras.Model({"a": a, "b": b}, {"y": keras.ops.tanh(a) - keras.ops.tanh(b)}))
+    frames = dict(zip("ab", np.random.default_rng(0).normal(0, 8, (2, 200, 1, 8)).astype(np.float32), strict=True))
+    found = LiteRTStreamRunner(quantize(reference, [frames], 16)).run_real(frames)["y"]
+    np.testing.assert_allclose(found, np.tanh(frames["a"]) - np.tanh(frames["b"]), atol=0.01)

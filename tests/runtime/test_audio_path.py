@@ -22,11 +22,14 @@ def host(bundle):
 
 
 @pytest.mark.parametrize("which", ["bundle", "released"])
-def test_the_front_end_with_its_offset_removal_and_level_tracker_is_pythons(request, which):
+def test_the_front_end_with_all_of_its_stages_is_pythons(request, which):
     bundle = request.getfixturevalue(which)
     host = HostRunner(bundle.c_sources)
     click, square = np.pad([1.0] * 9, (500, 515)), np.sign(np.sin(np.arange(256 * 130) * 0.2))
-    pcm = to_pcm16(np.concatenate([SPEECH / 20, np.zeros(256 * 20), click, SPEECH / 20 + 0.03, square, SPEECH * 2]))
+    hum = 0.02 * np.sin(np.arange(len(SPEECH)) * 2 * np.pi * 60 / 16000)
+    pcm = to_pcm16(
+        np.concatenate([SPEECH / 20 + hum, np.zeros(256 * 20), click, SPEECH / 20 + 0.03, square, SPEECH * 2])
+    )
     _, found = HostContext(host).trace(pcm)
     expected = bundle.manifest.pipeline.features(from_pcm16(pcm))["features_in"]
     steps = found["features_in"].astype(int) - host.quantize("features_in", expected)
