@@ -52,7 +52,7 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
 
 def print_catalogue() -> None:
     from edgekit.importers.releases import default_release, releases_of
-    from edgekit.models.presets import PRESETS
+    from edgekit.models.presets import PRESETS, default_precision
     from edgekit.targets import builtin_targets
 
     def weights(preset: str) -> str:
@@ -62,7 +62,7 @@ def print_catalogue() -> None:
     def kilobytes(size: int | None) -> str:
         return f"{size // 1024:,} KiB" if size else "not checked"
 
-    rows = [(name, preset.precision, weights(name)) for name, preset in PRESETS.items()]
+    rows = [(name, default_precision(name, default_release(name).name), weights(name)) for name in PRESETS]
     _print_table(("Preset", "Default precision", "Weights, the default first"), rows)
     parts = [
         (

@@ -1,22 +1,19 @@
-"""Synthesize the built-in speech, or the larger corpus that the starter weights are trained on.
+"""Synthesize the built-in speech.
 
 Piper is no dependency of edgekit, so give this script an environment of its own:
 
-    pip install piper-tts huggingface_hub click soundfile soxr
-    python tools/make_speech.py builtin
-    python tools/make_speech.py corpus FOLDER --minutes 40
+    pip install piper-tts huggingface_hub soundfile soxr
+    python tools/make_speech.py
 
 Piper draws noise of its own that cannot be seeded, so every run gives slightly different audio.
 """
 
-import re
 import shutil
 from collections.abc import Iterator
 from functools import cache
 from itertools import count
 from pathlib import Path
 
-import click
 import numpy as np
 import soundfile
 import soxr
@@ -31,7 +28,6 @@ VOICES = [
     "en/en_GB/cori/high/en_GB-cori-high",
 ]
 VOICE_RATE = 22050
-CORPUS_RATE = 16000
 PART_SECONDS = {"calibration": 80, "verify": 40}
 
 
@@ -53,14 +49,6 @@ def speak(index: int, text: str, rate: int, rng: np.random.Generator) -> np.ndar
     return 0.5 * samples / np.abs(samples).max()
 
 
-def shuffled_sentences(rng: np.random.Generator) -> Iterator[str]:
-    """The sentences' words in ever new orders, which gives new intonation and new joins between sounds."""
-    words = sorted(set(re.findall(r"[a-z']+", " ".join(SENTENCES).lower())))
-    while True:
-        phrases = [" ".join(rng.choice(words, rng.integers(2, 8))) for _ in range(rng.integers(1, 4))]
-        yield ", ".join(phrases).capitalize() + rng.choice(list("...?!"))
-
-
 def record(folder: Path, texts: Iterator[str], seconds: float, rate: int, rng: np.random.Generator) -> None:
     """Fill a folder with utterances, the voices taking turns."""
     folder.mkdir(parents=True)
@@ -72,28 +60,13 @@ def record(folder: Path, texts: Iterator[str], seconds: float, rate: int, rng: n
             return
 
 
-@click.group(help=__doc__)
 def main() -> None:
-    pass
-
-
-@main.command()
-def builtin() -> None:
     """Replace edgekit/data/speech. No sentence is in both parts."""
     rng, texts = np.random.default_rng(0), iter(SENTENCES)
     for part, seconds in PART_SECONDS.items():
         folder = HERE.parent / "edgekit" / "data" / "speech" / part
         shutil.rmtree(folder, ignore_errors=True)
         record(folder, texts, seconds, VOICE_RATE, rng)
-
-
-@main.command()
-@click.argument("folder", type=click.Path(path_type=Path))
-@click.option("--minutes", default=40.0, show_default=True)
-def corpus(folder: Path, minutes: float) -> None:
-    """Write training speech into a new FOLDER."""
-    rng = np.random.default_rng(1)
-    record(folder, shuffled_sentences(rng), 60 * minutes, CORPUS_RATE, rng)
 
 
 if __name__ == "__main__":

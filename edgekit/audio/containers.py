@@ -20,13 +20,23 @@ class WatchedFile:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self._head, self._tail, self._bytes_read = b"", b"", 0
+        self._interruption: BaseException | None = None
 
     def read(self, size: int) -> bytes:
-        data = self._file.read(size)
-        self._head += data[: 12 - len(self._head)]
-        self._tail = (self._tail + data)[-_LARGEST_OGG_PAGE:]
-        self._bytes_read += len(data)
-        return data
+        try:
+            data = b"" if self._interruption else self._file.read(size)
+            self._head += data[: 12 - len(self._head)]
+            self._tail = (self._tail + data)[-_LARGEST_OGG_PAGE:]
+            self._bytes_read += len(data)
+            return data
+        except (KeyboardInterrupt, SystemExit) as interruption:
+            # PyAV would drop it, and report damage. So the input ends here, and `check_interrupted` raises it.
+            self._interruption = interruption
+            return b""
+
+    def check_interrupted(self) -> None:
+        if self._interruption:
+            raise self._interruption
 
     def seekable(self) -> bool:
         return self._file.seekable()
@@ -62,6 +72,7 @@ class WatchedFile:
             self._bytes_read = self.seek(max(0, self.seek(0, os.SEEK_END) - _LARGEST_OGG_PAGE))
         while self.read(1 << 16):
             pass
+        self.check_interrupted()
         return self._bytes_read
 
 

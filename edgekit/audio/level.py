@@ -45,7 +45,7 @@ class Tuning:
     quiet_window: float = 0.3  # a quiet syllable's peak is that of the last one to two of these
     quiet_after: float = 2.0  # it counts only this long after the start, where the level has rules of its own
     quiet_gap: float = 16.0  # it lies at least this far below the remembered level
-    quiet_rise: float = 14.0  # and at least this far above the recent floor
+    quiet_rise: float = 17.0  # and at least this far above the recent floor
     quiet_drop: float = 6.0  # it has ended when it is this far below its crest
     crest_release: float = 31.0  # how fast that crest is forgotten
     quiet_headroom: float = 8.0  # the remembered level then becomes this much more than its peak

@@ -22,8 +22,8 @@ _DEPTHS = {"s32": "PCM_32", "flt": "FLOAT", "dbl": "DOUBLE"}
 
 
 @contextlib.contextmanager
-def _logged() -> Iterator[list[tuple[int, str, str]]]:
-    """FFmpeg's warnings and errors as (level, source, text). It reports some damage in no other way."""
+def _logged(file: WatchedFile) -> Iterator[list[tuple[int, str, str]]]:
+    """Goes around each call into FFmpeg. Gives its log as (level, source, text), since some damage shows only there."""
     av.logging.set_level(av.logging.WARNING)
     av.logging.set_skip_repeated(False)
     try:
@@ -31,6 +31,7 @@ def _logged() -> Iterator[list[tuple[int, str, str]]]:
             yield lines
     finally:
         av.logging.set_level(None)
+        file.check_interrupted()
 
 
 def checked(samples: np.ndarray, subject: str) -> np.ndarray:
@@ -99,7 +100,7 @@ class Recording:
     def _decode_next(self, packets: Iterator[Any]) -> tuple[Any, list[av.AudioFrame]]:
         packet = None
         frames: list[av.AudioFrame] = []
-        with _logged() as lines:
+        with _logged(self._file) as lines:
             try:
                 packet = next(packets, None)
                 frames = [] if packet is None else packet.decode()
@@ -153,7 +154,7 @@ def open_audio(source: Path | BinaryIO, raw: RawPcm | None = None) -> Iterator[R
     with contextlib.ExitStack() as stack:
         try:
             file = WatchedFile(stack.enter_context(source.open("rb")) if isinstance(source, Path) else source)
-            with _logged() as lines:
+            with _logged(file) as lines:
                 container = av.open(file, "r", format=raw.format if raw else None, container_options=options)
             stack.enter_context(container)
         except av.FFmpegError as error:

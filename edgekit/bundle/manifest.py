@@ -104,18 +104,26 @@ class AudioInfo(_Record):
         return cls(**sizes, delay=delay, latency=delay + framing.hop)
 
 
+Margin = Annotated[float, Field(ge=28, allow_inf_nan=False)]
+
+
 class Gate(_Record):
-    """What verify holds an enhancer to: its least spectral margin against float, and in which conditions.
+    """The least spectral margins against float, in dB: of export's short check, and in each of verify's conditions.
 
     A later release may be stricter with new bundles, or listen in more conditions. That does not fail this one.
     """
 
-    spectral_margin_db: float = Field(ge=30.5, allow_inf_nan=False)
-    conditions: tuple[str, ...]
+    short_check: Margin
+    conditions: dict[str, Margin]
 
-
-GATE = Gate(spectral_margin_db=30.5, conditions=("clips", "stream", "quiet", "loud", "rooms", "transients", "talkers"))
-"""That of a new bundle. docs/quality.md relates the margin to PESQ."""
+    @classmethod
+    def of(cls, pipeline: Pipeline) -> "Gate":
+        """That of a new bundle. docs/quality.md relates the margins to PESQ."""
+        steady = dict.fromkeys(("clips", "stream", "quiet", "loud"), 30.5)
+        # Float itself hesitates in these scenes, which takes some decibels from every model's margin.
+        everyday = dict.fromkeys(("rooms", "transients", "talkers"), 28.0)
+        # Input that is brought to one level fills the ranges better, so more is expected of it.
+        return cls(short_check=32.0 if pipeline.follows_level else 30.5, conditions=steady | everyday)
 
 
 class LayerInfo(_Record):

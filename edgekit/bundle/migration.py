@@ -15,7 +15,7 @@ from edgekit.audio.pipeline import Pipeline, StftRecord
 from edgekit.models.family import Settings
 from edgekit.models.presets import Params
 
-_GATE = {"spectral_margin_db": 30.5, "conditions": ("clips", "stream", "quiet", "loud")}
+_GATE = {"short_check": 30.5, "conditions": dict.fromkeys(("clips", "stream", "quiet", "loud"), 30.5)}
 # Its tracker had no rule for a quiet syllable. A `quiet_gap` that no level reaches turns that rule off.
 _TRACKER = Tuning(
     target=-15.5,

@@ -13,7 +13,7 @@ from edgekit import __version__
 from edgekit.bundle.fit import check_fit, estimate
 from edgekit.bundle.folder import MODEL, REFERENCE, write_files
 from edgekit.bundle.layout import AudioStages, Layout
-from edgekit.bundle.manifest import GATE, Engine, Interface, LayerInfo, Manifest, WeightSource
+from edgekit.bundle.manifest import Engine, Gate, Interface, LayerInfo, Manifest, WeightSource
 from edgekit.bundle.names import tensor_identifiers
 from edgekit.bundle.notices import weights_licence, with_notices
 from edgekit.bundle.selftest import record
@@ -73,7 +73,7 @@ class Renderer:
             params=recipe.family.params if recipe.family else None,  # type: ignore[arg-type]
             audio=audio,
             pipeline=pipeline,
-            gate=GATE if pipeline else None,
+            gate=Gate.of(pipeline) if pipeline else None,
             tensors=Interface.of(read_graph(whole_graph)) if whole_graph else self._interface,
             layers=[LayerInfo(name=layer.name, kind=layer.kind, macs=layer.macs) for layer in self._program.layers],
             estimate=needs,

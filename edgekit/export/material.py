@@ -14,8 +14,8 @@ from edgekit.material.mixing import mixtures
 from edgekit.material.scenes import Mixer, Sources
 from edgekit.material.speech import builtin_clips, builtin_speech
 
-_MIXTURES, _MIXTURE_SECONDS = 21, 3.0
-_SCENES, _SCENE_SECONDS = _MIXTURES, 3.0
+_MIXTURES, _MIXTURE_SECONDS = 24, 3.0
+_ROOM_SCENES, _ANY_SCENES, _SCENE_SECONDS = 12, 6, 3.0
 _LEVELS_DBFS = (-38, -14)
 _OWN_SECONDS, _OWN_FILES, _LEAST_SECONDS = 45.0, 30, 0.1
 """The user's audio makes up at most a third of the material, so that no odd recording can spoil the model."""
@@ -29,9 +29,13 @@ def builtin_spectra(framing: Framing, seed: int) -> list[np.ndarray]:
     steady = mixtures(
         builtin_speech("calibration", rate), rate, _MIXTURES, _MIXTURE_SECONDS, seed, level_dbfs=_LEVELS_DBFS
     )
-    mixer = Mixer(Sources(rate, builtin_clips("calibration", rate)), _SCENE_SECONDS, np.random.default_rng(seed))
-    scenes = [mixer.scene() for _ in range(_SCENES)]
-    return [framing.analyze(mixture.noisy) for pair in zip(steady, scenes, strict=True) for mixture in pair]
+    rng = np.random.default_rng(seed)
+    mixer = Mixer(Sources(rate, builtin_clips("calibration", rate)), _SCENE_SECONDS, rng)
+    rooms = [mixer.speech_in_noise(rng.uniform(-3, 20), rng.uniform(-32, -16), 0.6) for _ in range(_ROOM_SCENES)]
+    # Only a few scenes have bangs and extreme levels. More would widen the ranges at the cost of ordinary speech.
+    others = [mixer.scene() for _ in range(_ANY_SCENES)]
+    samples = [mixture.noisy for mixture in steady] + [scene.noisy for scene in rooms + others]
+    return list(map(framing.analyze, samples))
 
 
 def own_spectra(framing: Framing, paths: Sequence[Path]) -> tuple[list[np.ndarray], list[str]]:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from edgekit.audio.files import Paths, as_paths
 from edgekit.audio.pipeline import Analysis, StftRecord
 from edgekit.bundle.folder import Bundle
-from edgekit.bundle.manifest import GATE, Engine, WeightSource
+from edgekit.bundle.manifest import Engine, Gate, WeightSource
 from edgekit.bundle.notices import read_header
 from edgekit.bundle.render import Recipe
 from edgekit.bundle.stft_tables import stft_defines
@@ -20,7 +20,7 @@ from edgekit.export.pipeline import Say, convert, destination, finish, silent
 from edgekit.importers.releases import default_release
 from edgekit.models.family import Settings
 from edgekit.models.loading import load_model
-from edgekit.models.presets import Precision, preset_named
+from edgekit.models.presets import Precision, default_precision, preset_named
 from edgekit.quiet import quiet
 from edgekit.targets import load_target
 from edgekit.verify.closed_loop import audio_agreement
@@ -47,13 +47,13 @@ def export_preset(
     say: Say = silent,
 ) -> Bundle:
     """What `edgekit export --preset` does; docs/cli.md has the arguments. A `state_decay_s` of 0 turns it off."""
-    chosen = preset_named(preset)
-    precision, name = precision or chosen.precision, preset if name is None else name
+    preset_named(preset)
+    if weights is None and not as_published:
+        weights = default_release(preset).name
+    precision, name = precision or default_precision(preset, weights), preset if name is None else name
     _check_combination(precision, engine, whole_graph, as_published, level_tracker, state_decay_s)
     folder, part = destination(name, precision, engine, output), load_target(target)
     header_text = read_header(header)
-    if weights is None and not as_published:
-        weights = default_release(preset).name
     model = load_model(preset, weights, Path(config) if config else None, overrides or {}, say)
     family, tensors, located = model.family, model.tensors, model.located
     stft_defines(family.framing)
@@ -86,7 +86,9 @@ def export_preset(
     recipe = Recipe(name, precision, engine, part, source, preset, family, settings, used, header_text)
     pipeline = family.pipeline(settings)
     sequences = [Analysis(pipeline).of_spectra(stream)[1] for stream in spectra]
-    return finish(recipe, reference, sequences, partial(audio_agreement, pipeline, GATE), folder, say, whole)
+    return finish(
+        recipe, reference, sequences, partial(audio_agreement, pipeline, Gate.of(pipeline)), folder, say, whole
+    )
 
 
 def _check_combination(

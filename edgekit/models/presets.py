@@ -37,3 +37,9 @@ def preset_named(name: str) -> Preset:
     if name not in PRESETS:
         raise unknown_name("preset", name, PRESETS)
     return PRESETS[name]
+
+
+def default_precision(preset: str, weights: object) -> Precision:
+    """The preset's, except for the `dns` release. Weights of its kind lose 0.07 PESQ at int8, and fail the gate."""
+    is_dns = isinstance(weights, str) and weights.lower() == "dns"
+    return "int16x8" if is_dns else preset_named(preset).precision

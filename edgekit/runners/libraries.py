@@ -30,6 +30,8 @@ def _engine() -> wasmtime.Engine:
     """Its epoch counts seconds, which is how a call that never ends is stopped."""
     config = wasmtime.Config()
     config.epoch_interruption = True
+    # Copy-on-write memory needs a file, which a limit on the size of files would refuse.
+    config.memory_init_cow = False
     engine = wasmtime.Engine(config)
 
     def count_seconds() -> None:

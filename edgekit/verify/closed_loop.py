@@ -57,7 +57,7 @@ def audio_agreement(
     samples = sample_audio(rate, hop)[: _affordable_frames(macs) * hop]
     exact, other = (start_stream(pipeline, r).process(samples) for r in (reference, runner))
     sums = spectral_sums(samples[: -pipeline.delay], exact[pipeline.delay :], other[pipeline.delay :], rate)
-    return Agreement.of(lambda part: spectral_margin(sums[part]), len(sums), gate.spectral_margin_db)
+    return Agreement.of(lambda part: spectral_margin(sums[part]), len(sums), gate.short_check)
 
 
 def tensor_agreement(

@@ -8,7 +8,7 @@ import numpy as np
 from edgekit.audio.streams import Process, aligned, fan_out
 from edgekit.bundle.manifest import AudioInfo, Gate
 from edgekit.verify import metrics
-from edgekit.verify.material import Condition, Segment
+from edgekit.verify.material import EVERYDAY_CONDITIONS, Condition, Segment
 from edgekit.verify.result import Check, Outcome, Quality, judged
 
 _EXCERPT_SECONDS = 12
@@ -70,14 +70,17 @@ class Listener:
 
 def checks(rows: list[Quality], gate: Gate, follows_level: bool, own_audio: bool) -> list[Check]:
     """The verdicts on what was heard, in every condition."""
-    # A model left as published is not made for other levels, and there even float is erratic.
-    off_level = () if follows_level else ("quiet", "loud", "transients", "talkers")
+    # A model left as published is made for one level only, and at any other even float is erratic.
+    off_level = () if follows_level else ("quiet", "loud", *EVERYDAY_CONDITIONS)
     excuses = dict.fromkeys(off_level, "this level needs the level tracker, which is off")
-    later = {
-        row.condition: "this bundle is older than the check" for row in rows if row.condition not in gate.conditions
-    }
+
+    def against_gate(row: Quality) -> Outcome:
+        if row.condition in gate.conditions:
+            return loss(row, gate.conditions[row.condition], excuses.get(row.condition))
+        return loss(row, gate.short_check, "this bundle is older than the check")
+
     judges: dict[str, Callable[[Quality], Outcome]] = {
-        "Loss against float": lambda row: loss(row, gate.spectral_margin_db, (later | excuses).get(row.condition)),
+        "Loss against float": against_gate,
         "Gain over noisy": lambda row: gain(row, excuses.get(row.condition), own_audio),
         "Speech cut": lambda row: speech_cut(row, excuses.get(row.condition)),
     }

@@ -83,7 +83,7 @@ def _chart(verdict: Verdict) -> dict[str, Any] | None:
     gate = verdict.bundle.manifest.gate
     if not series or not gate:
         return None
-    gate_db = gate.spectral_margin_db
+    gate_db = gate.conditions.get("stream", gate.short_check)
     seconds, decibels = np.nan_to_num(series).T
     low, high = 5 * np.floor(min(decibels.min(), gate_db) / 5 - 0.5), 5 * np.ceil(decibels.max() / 5 + 0.1)
     high = max(high, gate_db + 5)

@@ -4,7 +4,7 @@ import soundfile
 
 from edgekit.audio.samples import sample_audio
 from edgekit.bundle.folder import Bundle
-from edgekit.bundle.manifest import GATE
+from edgekit.bundle.manifest import Gate
 from edgekit.compiler import read_graph
 from edgekit.errors import CheckError, InputError
 from edgekit.export import export_preset
@@ -38,7 +38,7 @@ def test_16x8_has_per_channel_convolutions_and_no_dense_layer_and_passes_verify(
     assert all(len(tensor.scales) == tensor.shape[0] for tensor in weights)
     verdict = verify(bundle)
     assert verdict.passed, verdict.checks
-    assert min(row.spectral_margin_db for row in verdict.quality) > GATE.spectral_margin_db + 8
+    assert min(row.spectral_margin_db for row in verdict.quality) > bundle.manifest.gate.conditions["stream"] + 8
 
 
 def test_the_whole_graph_as_published_is_the_keras_model(exported, data):
@@ -104,10 +104,17 @@ def test_a_failed_check_leaves_the_previous_bundle_and_names_the_next_precision(
 
     previous = copy_of(bundle, tmp_path)
     before = snapshot(tmp_path)
-    monkeypatch.setattr("edgekit.export.preset.GATE", GATE.model_copy(update={"spectral_margin_db": 100.0}))
+    monkeypatch.setattr(Gate, "of", lambda pipeline: Gate(short_check=100, conditions={}))
     with pytest.raises(CheckError, match=r"No bundle was written\. Export it with --int16x8"):
         export_preset("fastenhancer_t", weights="starter", output=previous.path)
     assert snapshot(tmp_path) == before
+
+
+def test_weights_that_lose_audibly_at_int8_are_refused(data, tmp_path):
+    with pytest.raises(CheckError, match="--int16x8"):
+        export_preset(
+            "fastenhancer_t", weights=data / "weights/fastenhancer_t_other.safetensors", output=tmp_path / "b"
+        )
 
 
 def test_odd_recordings_do_not_spoil_calibration(bundle, tmp_path):
@@ -128,7 +135,7 @@ def test_odd_recordings_do_not_spoil_calibration(bundle, tmp_path):
 
     def agreement(candidate):
         runners = (LiteRTStreamRunner(candidate.read(name)) for name in ("model.tflite", "reference.tflite"))
-        return closed_loop.audio_agreement(candidate.manifest.pipeline, GATE, *runners).overall
+        return closed_loop.audio_agreement(candidate.manifest.pipeline, candidate.manifest.gate, *runners).overall
 
     assert agreement(Bundle.open(odd.path)) > agreement(bundle) - 1
 

@@ -38,7 +38,7 @@ def test_training_hears_what_the_exported_model_gives(overrides):
         states, masks = {f"state_in_{k}": np.zeros((1, 16, 20), np.float32) for k in range(2)}, []
         for frame in inputs["features_in"]:
             outputs = model({"features_in": frame, **states})
-            states = {name: outputs[name.replace("_in_", "_out_")] for name in states}
+            states = {name: np.asarray(outputs[name.replace("_in_", "_out_")]) for name in states}
             masks.append(outputs["mask_out"])
         return {"mask_out": np.array(masks)}
 

@@ -5,13 +5,13 @@ import pytest
 from keras import ops
 
 import edgekit.export.quantize as quantize
-from edgekit.bundle.manifest import GATE
 from edgekit.compiler import read_graph
 from edgekit.export import export_preset
 from edgekit.export.calibrate import calibrate
 from edgekit.export.ranges import _groups, trace
 from edgekit.models.layers import GruStep
 from edgekit.verify import metrics, verify
+from edgekit.verify.closed_loop import Agreement
 
 
 def textbook_gru(self, x, state):
@@ -40,7 +40,7 @@ def test_a_naive_build_fails(data, tmp_path, monkeypatch, as_published):
     with monkeypatch.context() as naive:
         naive.setattr(GruStep, "__call__", textbook_gru)
         naive.setattr(quantize, "quantize", min_max)
-        naive.setattr("edgekit.export.preset.GATE", GATE.model_copy(update={"spectral_margin_db": 0}))
+        naive.setattr(Agreement, "passed", True)
         weights = data / "weights/fastenhancer_t.spec.onnx"
         bundle = export_preset("fastenhancer_t", weights=weights, as_published=as_published, output=tmp_path / "b")
     monkeypatch.setattr(metrics, "has_pesq", lambda: False)
