@@ -1,3 +1,3 @@
 """Streaming speech enhancers on microcontrollers: verified integer LiteRT and tuned C."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

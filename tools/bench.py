@@ -50,14 +50,15 @@ def _sizes(result: Profile) -> list[str]:
 
 @click.command(help=__doc__)
 @click.option("--audio", type=click.Path(exists=True, path_type=Path), help="[default: the built-in noisy speech]")
-@click.option("--weights", help="For FastEnhancer-T.  [default: the release]")
+@click.option("--weights", help="For FastEnhancer-T.  [default: starter]")
 @click.option("--quick", is_flag=True, help="Only FastEnhancer-T.")
 def main(audio: Path | None, weights: str | None, quick: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
 
         @cache
         def export(preset: str, precision: Precision) -> Bundle:
-            chosen, output = weights if preset == "fastenhancer_t" else None, Path(folder) / f"{preset}-{precision}"
+            chosen = {"fastenhancer_t": weights, "deepfilternet3": None}.get(preset, "vd")
+            output = Path(folder) / f"{preset}-{precision}"
             return export_preset(preset, precision=precision, weights=chosen, target="cortex-m55", output=output)
 
         @cache

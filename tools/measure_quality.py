@@ -17,6 +17,8 @@ import soundfile
 from edgekit.audio.samples import sample_audio
 from edgekit.errors import CheckError
 from edgekit.export import export_preset
+from edgekit.importers.releases import default_release
+from edgekit.models.presets import default_precision
 from tools.scoring import Scorer
 
 
@@ -46,11 +48,12 @@ def _conditions(build: Callable[..., Scorer], full: bool) -> None:
         streams |= {"At +8 dB": (8, True)}
 
     def rows() -> Iterable[tuple[str, list[float]]]:
-        published = build(precision="float32", as_published=True)
-        yield "Unprocessed", [published.unprocessed(db) for db in (0, *(db for db, _ in streams.values()))]
+        yield (
+            "Unprocessed",
+            [build(precision="float32").unprocessed(db) for db in (0, *(db for db, _ in streams.values()))],
+        )
         builds: dict[str, dict[str, Any]] = {
             "Float, as published": {"precision": "float32", "as_published": True},
-            **({"int8, as published": {"precision": "int8", "as_published": True}} if full else {}),
             "Float": {"precision": "float32"},
             "16x8": {"precision": "int16x8"},
             "int8": {"precision": "int8"},
@@ -95,13 +98,15 @@ def _calibrations(build: Callable[..., Scorer], recording: Path) -> None:
 @click.option("--full", is_flag=True, help="Also other levels, scenes, an hour of audio, and other calibrations.")
 @click.option("--recording", type=click.Path(exists=True, path_type=Path), help="The 5 seconds to calibrate with.")
 def main(pairs: Path, preset: str, weights: str | None, full: bool, recording: Path | None) -> None:
+    chosen = weights or default_release(preset).name
     with tempfile.TemporaryDirectory() as folder:
         scorers: dict[str, Scorer] = {}
 
         def build(**arguments: Any) -> Scorer:
-            if (key := repr(arguments)) not in scorers:
+            arguments.setdefault("precision", default_precision(preset, chosen))
+            if (key := repr(sorted(arguments.items()))) not in scorers:
                 output = Path(folder) / str(len(scorers))
-                bundle = export_preset(preset, weights=weights, target="cortex-m55", output=output, **arguments)
+                bundle = export_preset(preset, weights=chosen, target="cortex-m55", output=output, **arguments)
                 scorers[key] = Scorer(bundle, pairs)
             return scorers[key]
 

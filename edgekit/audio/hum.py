@@ -1,6 +1,6 @@
 """Takes mains hum at 50 or 60 Hz out of STFT frames. templates/runtime/hum.h is the same in C.
 
-A tone of known frequency puts a sum of two fixed patterns into the lowest bins, one for its cosine and one for its sine.
+A tone of known frequency puts a sum of two fixed patterns into the lowest bins: its cosine's and its sine's.
 From one frame to the next, the two amounts turn by a known angle.
 Hum keeps to that turning and other sound does not, so nothing is removed until the amounts have kept to it.
 The level tracker needs this, since it would otherwise raise the hum far above what a network was trained on.
