@@ -49,11 +49,11 @@ class Scene:
 class Mixer:
     """Makes scenes of one length. It is not safe to share between threads.
 
-    With `only_recorded`, the noise is the sources' own, one layer of it as it was recorded.
+    `as_recorded` is the share of scenes whose noise is the sources' own alone, as it was recorded.
     """
 
-    def __init__(self, sources: Sources, seconds: float, rng: Generator, only_recorded: bool = False) -> None:
-        self._sources, self._rng, self._only_recorded = sources, rng, only_recorded
+    def __init__(self, sources: Sources, seconds: float, rng: Generator, as_recorded: float = 0.0) -> None:
+        self._sources, self._rng, self._as_recorded = sources, rng, as_recorded
         self._rate = sources.sample_rate
         self._size = generated.fast_size(round(seconds * sources.sample_rate))
         self._tracks: list[np.ndarray] = []
@@ -110,7 +110,7 @@ class Mixer:
     def noise(self) -> np.ndarray:
         """One to three layers of noise, with an RMS of 1."""
         rng = self._rng
-        if self._only_recorded and self._sources.noise:
+        if self._as_recorded and self._sources.noise and rng.random() < self._as_recorded:
             noise = self._recorded_noise(self._sources.noise, is_varied=False)
             return noise / np.float32(rms(noise))
         noise = self._track()

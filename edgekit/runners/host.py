@@ -19,7 +19,7 @@ from edgekit.runners.stream import Values
 from edgekit.runners.toolchain import build_host, build_webassembly, chosen_compiler
 
 # Without contraction, the float stages give the same bits on every host, and so does the self-test's recording.
-_FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno", "-s"]
+_FLAGS = ["-O3", "-ffp-contract=off", "-fno-math-errno"]
 _NATIVE_SUFFIX = {"Windows": ".dll", "Darwin": ".dylib"}.get(platform.system(), ".so")
 _MOST_CONTEXT_BYTES = 1 << 28
 _BYTES_A_CALL = 1 << 24
@@ -42,7 +42,7 @@ def _build(sources: CSources, harness: str, output: Path) -> Path:
     main.write_text(harness, encoding="utf-8")
     files, flags = [*sources.files, main], [*_FLAGS, *sources.flags]
     if chosen_compiler():
-        return build_host(files, output, [*flags, "-shared", "-fPIC"])
+        return build_host(files, output, [*flags, "-shared", "-fPIC", "-s"])
     functions = [each.format(sources.name) for each in _FUNCTIONS + (_AUDIO_FUNCTIONS if sources.hop else ())]
     # The self-test is missing while export records it.
     exported = [each for each in functions if not each.endswith("_selftest") or sources.has_selftest]

@@ -63,7 +63,8 @@ class Sandbox:
         memory = self._exports["memory"]
         assert isinstance(memory, wasmtime.Memory)
         self._memory, self._first_free = memory, memory.data_len(self._store)
-        self.call("_initialize")
+        if self._exports.get("_initialize"):
+            self.call("_initialize")
 
     def call(self, function: str, *arguments: Argument) -> int:
         exported = self._exports.get(function)

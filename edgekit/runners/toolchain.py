@@ -24,10 +24,9 @@ _DEBIAN_PACKAGES = {GCC: "gcc-arm-none-eabi libnewlib-arm-none-eabi", "qemu-syst
 _TIMEOUT_S = 600
 _ZIG = (sys.executable, "-m", "ziglang", "cc")
 # Inline assembly could name a file to include, and an error could quote the file that a #line names.
-_WEBASSEMBLY = (
-    *("-target", "wasm32-wasi", "-mexec-model=reactor", "-msimd128", "-Wl,-z,stack-size=1048576"),
-    *("-fno-gnu-inline-asm", "-fno-caret-diagnostics"),
-)
+_WEBASSEMBLY = ("-target", "wasm32-wasi", "-std=c99", "-msimd128", "-fno-gnu-inline-asm", "-fno-caret-diagnostics")
+_WITHOUT_LIBC = ("-target", "wasm32-freestanding", "-nostdlib", "-Wl,--no-entry")
+_WITH_LIBC = ("-target", "wasm32-wasi", "-mexec-model=reactor")
 INPUT_BYTES = 6 << 20
 _INPUT_OFFSET = 10 << 20
 """A run's input lies this far into the board's large RAM, behind the program's own data. See board.ld."""
@@ -126,9 +125,17 @@ def build_host(sources: Sequence[Path], output: Path, flags: Sequence[str] = (),
 
 def build_webassembly(sources: Sequence[Path], output: Path, flags: Sequence[str], functions: Sequence[str]) -> Path:
     """Build a WebAssembly module that exports these functions."""
+    doing, environment = "The C compiler", _zig_environment()
+    objects = [output.with_name(f"{source.stem}.o") for source in sources]
+    for source, built in zip(sources, objects, strict=True):
+        _run([*_ZIG, *_WEBASSEMBLY, *flags, "-c", source, "-o", built], doing, env=environment)
     exports = [f"-Wl,--export={function}" for function in functions]
-    command = [*_ZIG, *_WEBASSEMBLY, "-std=c99", *flags, *exports, *map(str, sources), "-o", str(output)]
-    _run(command, "The C compiler", env=_zig_environment())
+    link = ["-O3", "-s", "-Wl,-z,stack-size=1048576", *exports, *map(str, objects), "-o", str(output)]
+    try:
+        _run([*_ZIG, *_WITHOUT_LIBC, *link], doing, env=environment)
+    except CheckError:
+        # Zig builds its C library when it first needs it, in half a minute. Only C that calls libm pays for that.
+        _run([*_ZIG, *_WITH_LIBC, *link], doing, env=environment)
     return output
 
 

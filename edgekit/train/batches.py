@@ -33,10 +33,10 @@ class _Stream:
 class Batches:
     """Some streams start afresh with every scene, as after a reset. Others run on through many minutes of scenes."""
 
-    def __init__(self, pipeline: Pipeline, sources: Sources, streams: int, seed: list[int]) -> None:
+    def __init__(self, pipeline: Pipeline, sources: Sources, streams: int, seed: list[int], as_recorded: float) -> None:
         self._pipeline, self.streams = pipeline, streams
         self._rng = np.random.default_rng(seed)
-        self._mixer = Mixer(sources, _SCENE_SECONDS, self._rng)
+        self._mixer = Mixer(sources, _SCENE_SECONDS, self._rng, as_recorded)
         self.frames = round(SEGMENT_SECONDS * pipeline.framing.sample_rate / pipeline.framing.hop)
         self._streams = [_Stream(chance, Analysis(pipeline), []) for chance in np.geomspace(1, 0.02, streams)]
         for index, stream in enumerate(self._streams):

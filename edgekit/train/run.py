@@ -80,7 +80,10 @@ def train(
     checkpoint = Checkpoint(output, _job_digest(start, seen, seed))
     done = checkpoint.progress()
     pipeline = family.pipeline(settings)
-    shards = [Batches(pipeline, seen, machine.streams, [seed, done.steps, k]) for k in range(machine.shards)]
+    shards = [
+        Batches(pipeline, seen, machine.streams, [seed, done.steps, k], start.as_recorded)
+        for k in range(machine.shards)
+    ]
     learner = Learner(family, settings, start.tensors, shards)
     if done.steps:
         learner.state = checkpoint.state(learner.state)

@@ -27,7 +27,7 @@ def held_back_scenes(sources: Sources) -> dict[str, list[Scene]]:
         return [mixer.speech_in_noise(_SNRS_DB[index % len(_SNRS_DB)]) for index in range(_SCENES)]
 
     return {
-        "Your noise": scenes(Mixer(sources, _SCENE_SECONDS, np.random.default_rng(0), only_recorded=True)),
+        "Your noise": scenes(Mixer(sources, _SCENE_SECONDS, np.random.default_rng(0), as_recorded=1)),
         "Generated noise": scenes(Mixer(replace(sources, noise=None), _SCENE_SECONDS, np.random.default_rng(1))),
     }
 

@@ -34,6 +34,11 @@ class Start:
     rate: float
 
     @property
+    def as_recorded(self) -> float:
+        """The share of scenes with the user's noise alone. Adapting dwells on it, and new weights need variety."""
+        return 0.75 if self.path else 0.0
+
+    @property
     def family(self) -> FastEnhancer:
         return FastEnhancer(self.description.params)
 
