@@ -75,7 +75,7 @@ RELEASES = (
         "fastenhancer_t",
         "starter",
         "starter_t.safetensors",
-        "719325e3746d41e5cd89dd01f10e84b02b777590a2f02e50a681c94cf7a73b85",
+        "4a6bb12ede93a0c1abda6ee128a9c7b48e7a986e520078ad06440995869525ff",
         "Under edgekit's MIT licence. They were trained on openly licensed recordings, credited in its NOTICE.md.",
         tested=True,
     ),
