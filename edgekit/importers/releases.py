@@ -75,7 +75,7 @@ RELEASES = (
         "fastenhancer_t",
         "starter",
         "starter_t.safetensors",
-        "4a6bb12ede93a0c1abda6ee128a9c7b48e7a986e520078ad06440995869525ff",
+        "b5cef4173ab86b68edb7b643e4152bce66d612b8e0e43cd3a34dd764e726adb3",
         "Under edgekit's MIT licence. They were trained on openly licensed recordings, credited in its NOTICE.md.",
         tested=True,
     ),

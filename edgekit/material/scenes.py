@@ -16,6 +16,7 @@ from edgekit.material.sounds import SOUNDS, knock
 _LEVEL_DBFS = (-52, -14)
 _SNR_DB = (-6, 6, 28)
 """The lowest, the likeliest and the highest."""
+_CLEAN_CHANCE, _CLEAN_SNR_DB = 0.16, (26, 60)
 _ROOM_CHANCE = 0.35
 _TURN_DB = 24
 """A second talker is up to this much quieter than the first."""
@@ -66,12 +67,16 @@ class Mixer:
         snr_db = rng.triangular(*_SNR_DB)
         noise_level = np.sqrt(level.min() * level.max()) if rng.random() < 0.4 else level.min()
         kind = rng.random()
-        if kind < 0.08:
-            snr_db = rng.uniform(35, 80)
-        elif kind < 0.11:
+        is_clean = kind < _CLEAN_CHANCE
+        if is_clean:
+            snr_db = rng.uniform(*_CLEAN_SNR_DB)
+        elif kind < _CLEAN_CHANCE + 0.03:
             clean = np.zeros_like(clean)
         noise = self.noise() * np.float32(noise_level * 10 ** (-snr_db / 20))
-        if rng.random() < 0.06:
+        if is_clean:
+            # A recording that people call clean still has a faint background, and taking it away only does harm.
+            clean, noise = clean + noise, np.zeros_like(noise)
+        if rng.random() < 0.1:
             noise += self._mains_hum() * np.float32(10 ** (rng.uniform(-15, 22) / 20))
         gain = np.float32(10 ** (rng.uniform(*_LEVEL_DBFS) / 20) / rms(clean + noise + 0.1 * level))
         if rng.random() < 0.1:

@@ -32,6 +32,8 @@ _CHECKPOINT_SECONDS = 30.0
 _WARM_UP_STEPS = 40
 _DECAY_SHARE = 0.7
 """The learning rate falls to zero over this last share of the time."""
+_ADAPTING_MINUTES, _ADAPTING_SHARE = 60.0, 0.75
+"""With weights to start from and less noise than this, that share of the scenes has the user's noise alone."""
 _INT8_SHARE = 0.12
 """Over this last share of the time, the network is rounded as int8 rounds it. Such steps are a quarter slower."""
 
@@ -80,9 +82,10 @@ def train(
     checkpoint = Checkpoint(output, _job_digest(start, seen, seed))
     done = checkpoint.progress()
     pipeline = family.pipeline(settings)
+    is_adapting = start.path is not None and _minutes_of_noise(seen) < _ADAPTING_MINUTES
+    as_recorded = _ADAPTING_SHARE if is_adapting else 0.0
     shards = [
-        Batches(pipeline, seen, machine.streams, [seed, done.steps, k], start.as_recorded)
-        for k in range(machine.shards)
+        Batches(pipeline, seen, machine.streams, [seed, done.steps, k], as_recorded) for k in range(machine.shards)
     ]
     learner = Learner(family, settings, start.tensors, shards)
     if done.steps:
@@ -125,6 +128,11 @@ def _read_sources(
         voices = own.beside(voices[0]), own_held_back
     responses = read_rooms(as_paths(rooms), sample_rate)
     return Sources(sample_rate, voices[0], noises[0], responses), Sources(sample_rate, voices[1], noises[1], responses)
+
+
+def _minutes_of_noise(sources: Sources) -> float:
+    groups = sources.noise.groups if sources.noise else []
+    return sum(len(clip) for group in groups for clip in group) / sources.sample_rate / 60
 
 
 def _job_digest(start: Start, sources: Sources, seed: int) -> str:

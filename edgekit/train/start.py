@@ -20,7 +20,7 @@ from edgekit.models.trained import Description
 
 BAND_MATRICES = ("rf_pre.0.weight", "rf_post.0.weight")
 _NEW_PARAMS = {"features": "levels", "mask": "sigmoid"}
-_SCRATCH_RATE, _OWN_SPEECH_RATE, _BUILTIN_SPEECH_RATE = 8e-3, 2e-3, 1e-3
+_SCRATCH_RATE, _OWN_SPEECH_RATE, _BUILTIN_SPEECH_RATE = 6e-3, 1e-3, 4e-4
 """Peak learning rates. On the built-in voices alone, a high rate would make the network forget real ones."""
 
 
@@ -32,11 +32,6 @@ class Start:
     tensors: Tensors
     path: Path | None
     rate: float
-
-    @property
-    def as_recorded(self) -> float:
-        """The share of scenes with the user's noise alone. Adapting dwells on it, and new weights need variety."""
-        return 0.75 if self.path else 0.0
 
     @property
     def family(self) -> FastEnhancer:

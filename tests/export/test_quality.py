@@ -1,7 +1,10 @@
 """PESQ through the generated C on real speech. tools/measure_quality.py has the long forms."""
 
+import numpy as np
 import pytest
+import soundfile
 
+from edgekit.enhance import Enhancer
 from tests.needs import require_module
 from tools.scoring import Scorer
 
@@ -18,7 +21,7 @@ def test_as_published_int8_scores_like_upstream(exported, data):
     assert Scorer(bundle, data / "audio/pairs").clips() >= 2.98
 
 
-def test_the_default_beats_upstream_on_a_stream_at_any_level(scorer):
+def test_the_vd_weights_beat_upstream_on_a_stream_at_any_level(scorer):
     assert scorer.clips() >= 3.00
     assert scorer.stream() >= 2.95
     assert min(scorer.stream(-20), scorer.stream(-30, pcm=False)) >= 2.88
@@ -33,8 +36,31 @@ def test_the_stream_recovers_from_disturbances(scorer, db):
         assert scorer.stream(db, [samples]) == pytest.approx(undisturbed, abs=0.06)
 
 
-def test_the_starter_weights_are_useful(bundle, data):
+def test_the_default_beats_its_peers_on_everyday_recordings_and_leaves_clean_speech_alone(bundle, data):
+    require_module("pesq")
+    scorer = Scorer(bundle, data / "audio/wild")
+    scores = scorer.stream_scores()
+    assert scores["PESQ"] >= 1.92  # UL-UNAS's, in float
+    assert scores["STOI"] >= 0.86
+    assert scores["Speech cut"] <= 0.06
+    assert scorer.clean_input() >= 4.0
+
+
+def test_the_default_holds_at_any_level_and_keeps_quiet_speech_in_every_scene(bundle, data):
     require_module("pesq")
     scorer = Scorer(bundle, data / "audio/pairs")
-    assert scorer.clips() >= 2.60
-    assert scorer.stream() >= 2.55
+    assert min(scorer.clips(), scorer.stream(), scorer.stream(-30, pcm=False)) >= 2.70
+    for name, scene in scorer.scenes().items():
+        assert scene.speech_kept >= 0.95, name
+        assert scene.gain >= 0.7 * scene.gain_alone, name
+
+
+@pytest.mark.parametrize("which", ["released", "deepfilternet3"])
+def test_the_level_tracker_keeps_a_quiet_talker_and_the_speech_after_a_bang(request, which, data):
+    """Each file is speech at one quiet level after something loud, so its last seconds must come out whole."""
+    enhancer = Enhancer(request.getfixturevalue(which))
+    for name in ("two_talkers.flac", "door_slam.flac"):
+        samples, rate = soundfile.read(data / "faults" / name, dtype="float32")
+        last = slice(-4 * rate, None)
+        alone, after = enhancer.enhance(samples[last], rate), enhancer.enhance(samples, rate)[last]
+        assert abs(20 * np.log10(after.std() / alone.std())) < 2, name
