@@ -75,7 +75,7 @@ RELEASES = (
         "fastenhancer_t",
         "starter",
         "starter_t.safetensors",
-        "b5cef4173ab86b68edb7b643e4152bce66d612b8e0e43cd3a34dd764e726adb3",
+        "2c239478f2bede444766c164b3d728897d18fc1cbd77e4b5b1a729255aed249d",
         "Under edgekit's MIT licence. They were trained on openly licensed recordings, credited in its NOTICE.md.",
         tested=True,
     ),

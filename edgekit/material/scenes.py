@@ -79,8 +79,8 @@ class Mixer:
         if rng.random() < 0.1:
             noise += self._mains_hum() * np.float32(10 ** (rng.uniform(-15, 22) / 20))
         gain = np.float32(10 ** (rng.uniform(*_LEVEL_DBFS) / 20) / rms(clean + noise + 0.1 * level))
-        if rng.random() < 0.1:
-            noise += self.bang() * np.float32(min(10 ** (rng.uniform(15, 45) / 20), 1 / float(gain)))
+        for _ in range(rng.choice(3, p=[0.75, 0.1, 0.15])):
+            noise += self.bang() * np.float32(min(10 ** (rng.uniform(20, 55) / 20), 1 / float(gain)))
         return self._recorded(Scene(clean * gain, (clean + noise) * gain, level * gain))
 
     def speech_in_noise(self, snr_db: float, level_dbfs: float = -26.0, room_chance: float = _ROOM_CHANCE) -> Scene:
