@@ -36,7 +36,8 @@ def test_each_command_imports_only_what_it_needs(bundle, tmp_path):
 
 def test_list_shows_presets_weights_and_targets():
     lines = {line.split()[0]: line for line in run("list").stdout.splitlines() if line.strip()}
-    assert "vd, dns (untested), starter" in lines["fastenhancer_t"]
+    assert "starter, vd, dns (untested)" in lines["fastenhancer_t"]
+    assert lines["fastenhancer_b"].split()[1:3] == ["int16x8", "dns"]
     assert "48khz (untested)" in lines["fastenhancer_l_48k"]
     assert "int16x8" in lines["deepfilternet3"]
     assert "cortex-m55" in lines["apollo330p"]

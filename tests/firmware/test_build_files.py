@@ -73,5 +73,5 @@ def test_the_module_files_name_what_is_there(variant, engine):
     assert f"add_library({nsx['build']['cmake']['targets'][0]} ALIAS" in bundle.read("CMakeLists.txt").decode()
     assert sorted(nsx["integrations"]["zephyr"]) == ["kconfig", "module_yml", "path"]
     assert all((bundle.path / path).exists() for path in nsx["integrations"]["zephyr"].values())
-    option = re.match(r"config (\w+)", bundle.read(zephyr["build"]["kconfig"]).decode())[1]
+    option = re.search(r"(?m)^config (\w+)", bundle.read(zephyr["build"]["kconfig"]).decode())[1]
     assert f"if(CONFIG_{option})" in bundle.read(f"{zephyr['build']['cmake']}/CMakeLists.txt").decode()

@@ -46,7 +46,7 @@ def read_fastenhancer(
 def _refuse_another_size(params: FastEnhancerParams, tensors: Tensors, path: Path) -> None:
     """Says so if the tensors are those of another preset, or of the user's preset before its params were changed."""
     for preset, other in FASTENHANCER_PRESETS.items():
-        if not _fits(_decided(other, tensors), tensors):
+        if not _fits(_decided(other.model_copy(update={"features": params.features}), tensors), tensors):
             continue
         if _size(params) != _size(other) and _size(params) in map(_size, FASTENHANCER_PRESETS.values()):
             raise InputError(f"{path} has another size than this model: it fits {preset}. Use --preset {preset}.")

@@ -113,7 +113,7 @@ def test_the_file_decides_the_bands_of_the_48_khz_m(tmp_path, bands):
 
 
 def test_the_starter_weights_are_shipped_and_fit_t():
-    params = resolve_fastenhancer("fastenhancer_t").params
+    params = resolve_fastenhancer("fastenhancer_t", {"features": "levels", "mask": "sigmoid"}).params
     located = locate_weights("fastenhancer_t", "starter", print)
     assert read_fastenhancer(params, located.path)[0] == params
 

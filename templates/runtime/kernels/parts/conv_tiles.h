@@ -108,6 +108,9 @@ EK_INLINE void ek_gather_tile(const ek_segment *s, ek_four x, int8_t *restrict t
     const int8_t *const rows[4] = {x.a, x.b, x.c, x.d};
     const int32_t count = s->count, step = s->step;
     for (int r = 0; r < 4; r++, to += 2 * depth) {
+#if EK_WEBASSEMBLY
+        if (step == size && ek_wasm_widen(rows[r], to, count, size) == count) continue;
+#endif
         if (step == size) for (int32_t k = 0; k < count; k++) ek_put(to, k, 2, ek_get(rows[r], k, size));
         else for (int32_t k = 0; k < count; k++) ek_put(to, k, 2, ek_get(rows[r] + k * step, 0, size));
     }

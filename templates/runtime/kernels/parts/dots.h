@@ -7,6 +7,7 @@
 #define EK_PARTS_DOTS_H
 
 #include "arithmetic.h"
+#include "webassembly.h"
 
 /* Writes sums[channel][row] up to `end`. Helium does an even number of channels, and loads up to 15 bytes past the
    last weight: the compiler leaves room for both. */
@@ -140,6 +141,16 @@ EK_INLINE void ek_clear_patch(int8_t *patch, int32_t depth, int size)
 /* The patch is int16, one row after another. */
 #define EK_PATCH_AT(row, k, depth, size) (((row) * (depth) + (k)) * 2)
 
+#if EK_WEBASSEMBLY
+/* Two channels at a time, as with Helium. The weights and the sums have room for an even number. */
+#define EK_DOTS(name, depth, weight)                                                                                   \
+    EK_FUNCTION void name(const void *patch, const void *weights, ek_s32 *sums, const ek_s32 *end)                     \
+    {                                                                                                                  \
+        for (const weight *w = (const weight *)weights; sums < end; w += 2 * depth, sums += 8) {                       \
+            ek_wasm_dots((const int8_t *)patch, (const int8_t *)w, sums, depth, sizeof(weight));                       \
+        }                                                                                                              \
+    }
+#else
 #define EK_DOTS(name, depth, weight)                                                                                   \
     EK_FUNCTION void name(const void *patch, const void *weights, ek_s32 *sums, const ek_s32 *end)                     \
     {                                                                                                                  \
@@ -155,6 +166,7 @@ EK_INLINE void ek_clear_patch(int8_t *patch, int32_t depth, int size)
             sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;                                                        \
         }                                                                                                              \
     }
+#endif
 
 #define EK_DOTS_S8(name, depth) EK_DOTS(name, depth, int8_t)
 #define EK_DOTS_S16 EK_DOTS_S8

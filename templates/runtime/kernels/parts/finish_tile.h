@@ -8,6 +8,7 @@
 #define EK_PARTS_FINISH_TILE_H
 
 #include "finish.h"
+#include "webassembly.h"
 
 /* Where the outputs go, in bytes. A tile of fewer than four rows repeats its last row. */
 typedef struct {
@@ -125,8 +126,21 @@ EK_INLINE void ek_finish_quick(const ek_finish *finish, const ek_tile *tile, con
     const ek_finish f = *finish;
     const ek_tile t = *tile;
     const ek_s32 *const end = sums + 4 * t.channels;
+#if EK_WEBASSEMBLY
+#pragma clang loop unroll_count(4)
+#endif
     for (const int32_t *channel = f.channels; sums < end; channel += 4 - size, sums += 4, out += size) {
         const int32_t own[3] = {channel[0], channel[1], size == 1 ? channel[2] : 0};
+#if EK_WEBASSEMBLY
+        if (size == 1) {
+            const int32_t four = wasm_i32x4_extract_lane(ek_wasm_quick_s8(sums, own, f.zero_point), 0);
+            for (int row = 0; row < 4; row++) {
+                const int8_t x = (int8_t)(four >> 8 * row);
+                out[t.rows[row]] = variant ? ek_middle(f.table)[x] : x;
+            }
+            continue;
+        }
+#endif
         ek_put(out, 0, size, ek_quick_one(&f, sums[0], own, size, variant));
         ek_put(out + t.rows[1], 0, size, ek_quick_one(&f, sums[1], own, size, variant));
         ek_put(out + t.rows[2], 0, size, ek_quick_one(&f, sums[2], own, size, variant));
