@@ -34,6 +34,8 @@ _DECAY_SHARE = 0.7
 """The learning rate falls to zero over this last share of the time."""
 _ADAPTING_MINUTES, _ADAPTING_SHARE = 60.0, 0.75
 """With weights to start from and less noise than this, that share of the scenes has the user's noise alone."""
+_KEPT_CHANGE = 0.7
+"""Adapted weights keep this share of their change. The rest gains little on the noise, and costs much on others."""
 _INT8_SHARE = 0.12
 """Over this last share of the time, the network is rounded as int8 rounds it. Such steps are a quarter slower."""
 
@@ -93,11 +95,14 @@ def train(
         say(f"Resuming from {checkpoint.path}, after {done.seconds / 60:.1f} minutes")
     say(f"Training on {machine.description} for {minutes:g} minutes")
     _learn(learner, learning_rate or start.rate, 60 * minutes, done, checkpoint, say, progress)
-    write_file(output, serialized(start.description, learner.tensors))
+    tensors = learner.tensors
+    if is_adapting:
+        tensors = {name: first + _KEPT_CHANGE * (tensors[name] - first) for name, first in start.tensors.items()}
+    write_file(output, serialized(start.description, tensors))
     checkpoint.path.unlink(missing_ok=True)
 
     progress("Scoring", 1)
-    scorer, stages = Scorer(family, settings), {"unprocessed": None, "before": start.tensors, "after": learner.tensors}
+    scorer, stages = Scorer(family, settings), {"unprocessed": None, "before": start.tensors, "after": tensors}
     scores = {
         kind: {stage: scorer.score(scenes, tensors) for stage, tensors in stages.items()}
         for kind, scenes in held_back_scenes(held_back).items()
