@@ -34,7 +34,7 @@ _DECAY_SHARE = 0.7
 """The learning rate falls to zero over this last share of the time."""
 _ADAPTING_MINUTES, _ADAPTING_SHARE = 60.0, 0.75
 """With weights to start from and less noise than this, that share of the scenes has the user's noise alone."""
-_KEPT_CHANGE = 0.7
+_KEPT_CHANGE = 0.6
 """Adapted weights keep this share of their change. The rest gains little on the noise, and costs much on others."""
 _INT8_SHARE = 0.12
 """Over this last share of the time, the network is rounded as int8 rounds it. Such steps are a quarter slower."""
