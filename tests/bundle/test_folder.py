@@ -112,13 +112,13 @@ def test_any_text_has_a_valid_name(text):
 
 
 def test_a_users_text_stays_text_in_every_file(bundle):
-    hostile = '*/ #error x\n$(shell x) `x` <b> "'
+    hostile = '*/ #error x\n$(shell x) `x` <blink> "'
     target, weights = (
         part.model_copy(update={"name": hostile}) for part in (bundle.manifest.target, bundle.manifest.weights)
     )
     files = renderer_of(bundle, target=target, weights=weights).files()
     assert not [
-        name for name, content in files.items() for word in (b"#error x", b"$(shell x", b"<b>") if word in content
+        name for name, content in files.items() for word in (b"#error x", b"$(shell x", b"<blink>") if word in content
     ]
 
 

@@ -175,5 +175,9 @@ def build_for_core(cases, folder, core, compiler, flags, others=()):
 
 
 def run_on_core(cases, folder, core, compiler, flags, others=()):
+    if len(cases) > 1 and len(input_bytes(cases)) + 4 > toolchain.INPUT_BYTES:
+        # The board holds only so much input, so each half gets an image of its own.
+        first, second = (run_on_core(half, folder, core, compiler, flags, others) for half in (cases[::2], cases[1::2]))
+        return first | second
     image = build_for_core(cases, folder, core, compiler, flags, others)
     return mismatches(cases, toolchain.run_image(image, core, input_bytes(cases)))
