@@ -7,13 +7,13 @@ from typing import BinaryIO
 import numpy as np
 import soxr
 
-from edgekit.atomic import check_writable, resolved
+from edgekit.audio.blocks import Process, aligned, fan_out
 from edgekit.audio.files import SUFFIXES, find_audio
 from edgekit.audio.raw import RAW_SUFFIXES, RawPcm
 from edgekit.audio.reader import BLOCK, checked, open_audio
-from edgekit.audio.streams import Process, aligned, fan_out
 from edgekit.audio.writer import choose_encoding, container_of, write_audio
 from edgekit.bundle.folder import Bundle
+from edgekit.common.atomic import check_writable, resolved
 from edgekit.errors import InputError
 from edgekit.runners.host import HostContext, HostRunner
 

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
+from edgekit.audio.blocks import aligned
 from edgekit.audio.files import from_pcm16, to_pcm16
-from edgekit.audio.streams import aligned
 from edgekit.bundle.folder import Bundle
 from edgekit.material.noise import rms
 from edgekit.runners.host import HostContext, HostRunner
-from edgekit.verify.material import Segment, pair_files, read_pair
+from edgekit.verify.conditions import Segment, pair_files, read_pair
 from edgekit.verify.metrics import measures
 
 Scores = dict[str, float]

@@ -11,9 +11,9 @@ from typing import BinaryIO
 import numpy as np
 import soundfile
 
-from edgekit.atomic import replacing
 from edgekit.audio.files import to_pcm16
 from edgekit.audio.raw import RAW_SUFFIXES, RawPcm
+from edgekit.common.atomic import replacing
 from edgekit.errors import InputError
 
 _FORMATS = {"AIF": "AIFF", "AIFC": "AIFF", "WAVE": "WAV", "OGA": "OGG"}

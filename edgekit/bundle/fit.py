@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from edgekit.bundle.manifest import AudioInfo, Estimate
-from edgekit.compiler import Graph
+from edgekit.bundle.targets import Target, builtin_targets
 from edgekit.errors import InputError
-from edgekit.targets import Target, builtin_targets
+from edgekit.graph.model import Graph
 
 CYCLES_PER_INSTRUCTION = 1.5
 """An assumption: a Helium instruction takes two cycles, partly overlapped, and a load two on the Cortex-M4."""

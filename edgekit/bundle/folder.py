@@ -9,11 +9,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from edgekit.atomic import replacing, resolved
 from edgekit.bundle.manifest import FORMAT_VERSION, Interface, Manifest, content_hash
 from edgekit.bundle.migration import from_format_1
-from edgekit.compiler import read_graph
+from edgekit.common.atomic import replacing, resolved
 from edgekit.errors import InputError, invalid
+from edgekit.graph.reader import read_graph
 from edgekit.models.family import Family
 from edgekit.models.spec import family_of
 from edgekit.runners.compiled import CSources

@@ -10,12 +10,13 @@ from edgekit.audio import level
 from edgekit.audio.hum import HumRemover
 from edgekit.audio.offset import OffsetRemover
 from edgekit.audio.pipeline import Pipeline
-from edgekit.bundle.manifest import AudioInfo, Interface, TensorInfo
+from edgekit.bundle.manifest import AudioInfo, Interface
 from edgekit.bundle.names import tensor_identifiers
 from edgekit.bundle.stft_tables import stft_defines, stft_tables
-from edgekit.compiler import Port, Program
+from edgekit.common.rendering import runtime_headers
+from edgekit.compiler import Program
 from edgekit.compiler.views import round_up
-from edgekit.rendering import runtime_headers
+from edgekit.graph.tensor import Tensor
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Placed:
     """A tensor in the context. `packed_offset` is its place when the scratch holds nothing but signals."""
 
     identifier: str
-    tensor: TensorInfo
+    tensor: Tensor
     offset: int
     packed_offset: int
 
@@ -96,15 +97,18 @@ class Layout:
     def of(cls, program: Program, interface: Interface, stages: AudioStages | None) -> "Layout":
         identifiers = tensor_identifiers(interface.inputs, interface.outputs)
 
-        def place(ports: Mapping[str, Port], tensors: Mapping[str, TensorInfo]) -> list[Placed]:
+        def place(ports: Mapping[str, int], tensors: Mapping[str, Tensor]) -> list[Placed]:
             placed, packed = [], 0
             for name in (name for name in tensors if name in ports):
-                placed.append(Placed(identifiers[name], tensors[name], ports[name].offset, packed))
+                placed.append(Placed(identifiers[name], tensors[name], ports[name], packed))
                 packed += round_up(tensors[name].nbytes)
             return placed
 
-        states = {name: port for (name, _), port in zip(interface.state_pairs, program.states, strict=True)}
-        inputs, outputs = place(program.inputs, interface.inputs), place(program.outputs, interface.outputs)
+        states = program.state_offsets
+        inputs, outputs = (
+            place(program.input_offsets, interface.inputs),
+            place(program.output_offsets, interface.outputs),
+        )
         members = {"state": _floats(program.state_bytes)} | (stages.members if stages else {})
         packed = max(port.packed_offset + port.tensor.nbytes for port in inputs + outputs)
         scratch, packed = (max(_floats(size), members.get("spectrum", 0)) for size in (program.arena_bytes, packed))

@@ -1,21 +1,30 @@
 """manifest.json: what a bundle is and how it was made. Every fact about a tensor is read back from the .tflite."""
 
 import hashlib
-import math
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 import numpy as np
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, PositiveInt, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetPydanticSchema,
+    PlainSerializer,
+    PositiveInt,
+    model_validator,
+)
+from typing_extensions import TypedDict
 
 from edgekit.audio.pipeline import Pipeline
-from edgekit.compiler import Graph
+from edgekit.bundle.targets import Target
+from edgekit.graph.model import Graph
+from edgekit.graph.tensor import Tensor
 from edgekit.models.family import Settings
 from edgekit.models.presets import Params, Precision
 from edgekit.runners.compiled import CSources
-from edgekit.runners.stream import TensorSpec
-from edgekit.streaming import signals, state_pairs
-from edgekit.targets import Target
 
 FORMAT_VERSION = 2
 Engine = Literal["native", "tflm"]
@@ -36,47 +45,49 @@ class _Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
-class TensorInfo(_Record):
-    """`index` is the position among the model's inputs or outputs."""
+class _TensorJson(TypedDict):
+    """How the manifest spells a `Tensor`. `index` is its position among the model's inputs or outputs."""
 
     index: int
     shape: tuple[PositiveInt, ...]
     dtype: Literal["int8", "int16", "float32"]
-    scale: float = Field(gt=0)
+    scale: Annotated[float, Field(gt=0)]
     zero_point: int
 
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
 
-    @property
-    def nbytes(self) -> int:
-        return self.size * np.dtype(self.dtype).itemsize
+def _tensor_from_json(fields: _TensorJson) -> Tensor:
+    quantization = (fields["scale"],), (fields["zero_point"],)
+    return Tensor("", fields["shape"], np.dtype(fields["dtype"]), *quantization, position=fields["index"])
+
+
+def _tensor_to_json(tensor: Tensor) -> dict[str, Any]:
+    quantization = {"scale": tensor.scale, "zero_point": tensor.zero_point}
+    return {"index": tensor.position, "shape": tensor.shape, "dtype": tensor.dtype.name, **quantization}
+
+
+_StoredTensor = Annotated[
+    Tensor,
+    GetPydanticSchema(lambda _, schema_of: schema_of(_TensorJson)),
+    AfterValidator(_tensor_from_json),
+    PlainSerializer(_tensor_to_json),
+]
 
 
 class Interface(_Record):
     """A model's inputs and outputs by signature name: the signals in name order, then the states in numeric order."""
 
-    inputs: dict[str, TensorInfo]
-    outputs: dict[str, TensorInfo]
+    inputs: dict[str, _StoredTensor]
+    outputs: dict[str, _StoredTensor]
     state_pairs: list[tuple[str, str]]
 
     @classmethod
     def of(cls, graph: Graph) -> "Interface":
-        pairs = state_pairs(graph.inputs, graph.outputs)
-        sides = []
-        for end, (indices, positions) in enumerate(
-            [(graph.inputs, graph.input_positions), (graph.outputs, graph.output_positions)]
-        ):
-            tensors = {name: graph.tensors[indices[name]] for name in signals(indices) + [pair[end] for pair in pairs]}
-            sides.append(
-                {
-                    name: {"index": positions[name], "dtype": tensor.dtype.name}
-                    | {key: getattr(tensor, key) for key in ("shape", "scale", "zero_point")}
-                    for name, tensor in tensors.items()
-                }
-            )
-        return cls.model_validate({"inputs": sides[0], "outputs": sides[1], "state_pairs": pairs})
+        inputs = {name: _tensor_to_json(tensor) for name, tensor in graph.input_tensors.items()}
+        outputs = {name: _tensor_to_json(tensor) for name, tensor in graph.output_tensors.items()}
+        return cls.model_validate({"inputs": inputs, "outputs": outputs, "state_pairs": graph.state_pairs})
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Interface) and self.model_dump() == other.model_dump()
 
 
 class WeightSource(_Record):
@@ -181,10 +192,7 @@ class Manifest(_Record):
 
     def c_sources(self, folder: Path, interface: Interface) -> CSources:
         """The C of this bundle in `folder`, whose network has this interface."""
-        inputs, outputs = (
-            {name: TensorSpec.of(tensor) for name, tensor in side.items()}
-            for side in (interface.inputs, interface.outputs)
-        )
+        inputs, outputs = interface.inputs, interface.outputs
         hop = self.audio.hop if self.audio else None
         has_probe = self.format_version >= 2
         return CSources(folder / "src", self.name, inputs, outputs, hop, len(self.layers), self.macs, has_probe)

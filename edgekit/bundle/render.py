@@ -17,14 +17,15 @@ from edgekit.bundle.manifest import Engine, Gate, Interface, LayerInfo, Manifest
 from edgekit.bundle.names import tensor_identifiers
 from edgekit.bundle.notices import weights_licence, with_notices
 from edgekit.bundle.selftest import record
+from edgekit.bundle.targets import Target
 from edgekit.bundle.tflm import plan_micro
-from edgekit.compiler import compile_network, read_graph
+from edgekit.common.rendering import c_type, render, runtime_headers
+from edgekit.compiler import compile_network
+from edgekit.graph.reader import read_graph
 from edgekit.models.family import Family, Settings
 from edgekit.models.presets import Precision
-from edgekit.rendering import c_type, render, runtime_headers
 from edgekit.runners.host import HostRunner
 from edgekit.runners.toolchain import CORES
-from edgekit.targets import Target
 
 _PACKAGES = ("tensorflow", "keras", "ai-edge-litert", "litert-quantizer", "numpy")
 _BUILD_FILES = ("CMakeLists.txt", "module.mk", "nsx-module.yaml", "zephyr/module.yml", "zephyr/Kconfig")

@@ -7,8 +7,8 @@ import numpy as np
 
 from edgekit.audio.files import to_pcm16
 from edgekit.audio.samples import sample_audio
+from edgekit.graph.tensor import Values
 from edgekit.runners.host import HostContext, HostRunner
-from edgekit.runners.stream import Values
 
 _SPEECH_FRAMES, _NOISE_FRAMES = 8, 24
 _FEATURE_TOLERANCE = 2e-3

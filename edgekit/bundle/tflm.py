@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from edgekit.compiler import Graph, Operator
 from edgekit.compiler.views import round_up
+from edgekit.graph.model import Graph, Operator
 
 _IRREGULAR = {"CONV_2D": "Conv2D", "BATCH_MATMUL": "BatchMatMul"}
 _CHANNEL_AXIS = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0}

@@ -1,6 +1,5 @@
-"""Compile a .tflite to C: graph, layers, fusion, memory plan, kernel calls. Imports no TensorFlow."""
+"""Compiles a .tflite to C. docs/compiler.md is the guide, and passes/__init__.py lists the steps."""
 
-from edgekit.compiler.graph import Graph, Operator, Tensor, read_graph
-from edgekit.compiler.program import Port, Program, compile_network
+from edgekit.compiler.program import Program, compile_network
 
-__all__ = ["Graph", "Operator", "Port", "Program", "Tensor", "compile_network", "read_graph"]
+__all__ = ["Program", "compile_network"]

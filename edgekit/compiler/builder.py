@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgekit.compiler.graph import Graph, Operator, Tensor
 from edgekit.compiler.layers import Array, Bind, Call, Layer, Struct
 from edgekit.compiler.views import Buffer, View, constant, loops
+from edgekit.graph.model import Graph, Operator
+from edgekit.graph.tensor import Tensor
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,14 @@ import numpy as np
 
 from edgekit.compiler.builder import Builder, Joined
 from edgekit.compiler.conv_kernels import Conv, Depthwise, sums_bytes
-from edgekit.compiler.graph import Operator, Tensor
 from edgekit.compiler.layers import Layer
 from edgekit.compiler.movement import pad
 from edgekit.compiler.support import refuse, require_shape
 from edgekit.compiler.views import Buffer, View
 from edgekit.compiler.weighted import Weighted, weighted
 from edgekit.compiler.windows import Axis, axes_of, windows
+from edgekit.graph.model import Operator
+from edgekit.graph.tensor import Tensor
 
 # With this many outputs for each input channel, a depthwise convolution is quicker as one small matrix per channel.
 _GROUPED_MULTIPLIER = 4

@@ -12,10 +12,11 @@ from edgekit.compiler import fixedpoint as fx
 from edgekit.compiler import pointwise
 from edgekit.compiler.builder import Builder
 from edgekit.compiler.fixedpoint import Factor
-from edgekit.compiler.graph import Operator, Tensor
 from edgekit.compiler.layers import Array, Call, Struct, suffix
 from edgekit.compiler.support import refuse_scales, require_shape
 from edgekit.compiler.views import View, loops
+from edgekit.graph.model import Operator
+from edgekit.graph.tensor import Tensor
 
 _SHORTEST_LINE = 16
 

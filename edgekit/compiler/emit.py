@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from edgekit.common.rendering import c_number
 from edgekit.compiler.fixedpoint import Factor
 from edgekit.compiler.layers import Array, Call, Dots, End, Kernel, Macro, Struct
 from edgekit.compiler.views import Buffer, View, round_up
-from edgekit.rendering import c_number
 
 _BASES = {"arena": "a", "state": "s"}
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from edgekit.compiler.graph import Tensor
+from edgekit.graph.tensor import Tensor
 
 INT32_MAX = 2**31 - 1
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 
 from edgekit.compiler import conv, elementwise, matmul, movement, pointwise, reductions
 from edgekit.compiler.builder import Builder
-from edgekit.compiler.graph import Graph, Operator, Tensor
 from edgekit.compiler.layers import Layer
 from edgekit.compiler.rewrite import rewrite
 from edgekit.compiler.support import refusing_misfits
 from edgekit.compiler.views import Buffer, View
-from edgekit.streaming import signals, state_pairs
+from edgekit.graph.model import Graph, Operator
+from edgekit.graph.states import signals, state_pairs
+from edgekit.graph.tensor import Tensor
 
 _LOWERINGS: dict[str, Callable[[Builder, Operator], None]] = {
     **dict.fromkeys(("CONV_2D", "DEPTHWISE_CONV_2D"), conv.lower_conv),

@@ -7,12 +7,12 @@ import numpy as np
 from edgekit.compiler.builder import Builder
 from edgekit.compiler.conv import lower_dense
 from edgekit.compiler.conv_kernels import MAX_TILE_DEPTH, TILE_ROWS, makes_words, sums_bytes, tile_fields
-from edgekit.compiler.graph import Operator
 from edgekit.compiler.layers import Call, Dots, Struct, suffix
 from edgekit.compiler.pointwise import factor_for
 from edgekit.compiler.support import require_shape
 from edgekit.compiler.views import View, round_up
 from edgekit.compiler.weighted import PLAIN_SHIFTS, WIDE_MAX_SHIFT, Weighted
+from edgekit.graph.model import Operator
 
 _MAX_WIDE_ROW = 56
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from edgekit.compiler.builder import Builder, Joined, fresh, places
-from edgekit.compiler.graph import Operator
 from edgekit.compiler.support import refuse, require_shape
 from edgekit.compiler.views import View
+from edgekit.graph.model import Operator
 
 _RESHAPES = ("RESHAPE", "SQUEEZE", "EXPAND_DIMS")
 

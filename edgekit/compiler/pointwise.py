@@ -7,8 +7,9 @@ import numpy as np
 
 from edgekit.compiler import fixedpoint as fx
 from edgekit.compiler.fixedpoint import Factor
-from edgekit.compiler.graph import Operator, Tensor
 from edgekit.compiler.support import refuse_scales
+from edgekit.graph.model import Operator
+from edgekit.graph.tensor import Tensor
 
 BINARY = ("ADD", "SUB", "MUL")
 RESCALES = ("QUANTIZE", "RELU", "RELU6", "LEAKY_RELU")

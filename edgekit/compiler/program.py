@@ -1,45 +1,31 @@
 """The compiled network: its memory, its layers and its C."""
 
-import math
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import accumulate
 
-import numpy as np
-
-from edgekit import rendering
+from edgekit.common import rendering
 from edgekit.compiler import memory
 from edgekit.compiler.emit import Emitter
 from edgekit.compiler.fusion import fuse
-from edgekit.compiler.graph import Tensor, read_graph
 from edgekit.compiler.layers import Layer
 from edgekit.compiler.lowering import lower
 from edgekit.compiler.support import check
 from edgekit.compiler.views import Buffer, round_up
-
-
-@dataclass(frozen=True)
-class Port:
-    """A row-major tensor at `offset` bytes into the arena, or for a state into the state block."""
-
-    offset: int
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    scale: float
-    zero_point: int
-
-    @property
-    def nbytes(self) -> int:
-        return math.prod(self.shape) * self.dtype.itemsize
+from edgekit.graph.model import Graph
+from edgekit.graph.reader import read_graph
 
 
 @dataclass(frozen=True, eq=False)
 class Program:
-    """Signals go by signature name, and states in numeric order. Each layer is one kernel call."""
+    """Each layer is one kernel call."""
 
-    inputs: dict[str, Port]
-    outputs: dict[str, Port]
-    states: list[Port]
+    input_offsets: dict[str, int]
+    """Where each signal input lies in the arena, in bytes, by its name in the signature."""
+    output_offsets: dict[str, int]
+    state_offsets: dict[str, int]
+    """Where each state lies in the state block, by the name of its input."""
+    graph: Graph = field(repr=False)
     arena_bytes: int
     state_bytes: int
     layers: list[Layer] = field(repr=False)
@@ -69,6 +55,7 @@ class Program:
     def render(self, name: str) -> dict[str, str]:
         """The network's sources and the runtime headers that they need, by path under a bundle's src/."""
         emitter, calls = self._emitted
+        ends = self.graph.input_tensors
         context = {
             "name": name,
             "program": self,
@@ -78,7 +65,10 @@ class Program:
             "calls": list(zip(self.layers, calls, strict=True)),
             "checked": list(emitter.checked),
             "checksums": emitter.checksums,
-            "resets": [{"offset": s.offset, "byte": s.zero_point, "bytes": round_up(s.nbytes)} for s in self.states],
+            "resets": [
+                {"offset": at, "byte": ends[k].zero_point, "bytes": round_up(ends[k].nbytes)}
+                for k, at in self.state_offsets.items()
+            ],
         }
         sources = {f"{name}_network.{kind}": rendering.render(f"network/network.{kind}.j2", **context) for kind in "ch"}
         return sources | rendering.runtime_headers(self.headers)
@@ -94,13 +84,11 @@ def compile_network(tflite: bytes) -> Program:
     *starts, state_bytes = accumulate((round_up(buffer.nbytes) for buffer in lowered.states.values()), initial=0)
     offsets = plan.offsets | dict(zip(lowered.states.values(), starts, strict=True))
 
-    def port(buffer: Buffer, tensor: Tensor) -> Port:
-        return Port(offsets[buffer], tensor.shape, tensor.dtype, tensor.scale, tensor.zero_point)
-
     return Program(
-        {name: port(buffer, graph.tensors[graph.inputs[name]]) for name, buffer in lowered.inputs.items()},
-        {name: port(buffer, graph.tensors[graph.outputs[name]]) for name, buffer in lowered.outputs.items()},
-        [port(buffer, graph.tensors[graph.inputs[name]]) for name, buffer in lowered.states.items()],
+        {name: offsets[buffer] for name, buffer in lowered.inputs.items()},
+        {name: offsets[buffer] for name, buffer in lowered.outputs.items()},
+        {name: offsets[buffer] for name, buffer in lowered.states.items()},
+        graph,
         plan.arena_bytes,
         state_bytes,
         layers,

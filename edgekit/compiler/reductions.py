@@ -10,12 +10,13 @@ from edgekit.compiler import fixedpoint as fx
 from edgekit.compiler.builder import Builder
 from edgekit.compiler.elementwise import Contiguous
 from edgekit.compiler.fixedpoint import Factor
-from edgekit.compiler.graph import Operator, Tensor
 from edgekit.compiler.layers import Array, Struct, suffix
 from edgekit.compiler.pointwise import clamp_of, factor_for
 from edgekit.compiler.support import refuse, refuse_scales, require_shape
 from edgekit.compiler.views import View
 from edgekit.compiler.windows import Axis, axes_of
+from edgekit.graph.model import Operator
+from edgekit.graph.tensor import Tensor
 
 _MAX, _AVERAGE, _MEAN = range(3)
 # Past these, TFLite Micro's 32-bit sums overflow or it aborts.

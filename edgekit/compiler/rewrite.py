@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from edgekit.compiler import pointwise
-from edgekit.compiler.graph import Graph, Operator
 from edgekit.compiler.support import refusing_misfits
-from edgekit.streaming import signals, state_pairs
+from edgekit.graph.model import Graph, Operator
+from edgekit.graph.states import signals, state_pairs
 
 
 def rewrite(graph: Graph) -> list[Operator]:

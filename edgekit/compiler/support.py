@@ -5,9 +5,10 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from edgekit.compiler.graph import Graph, Operator, Tensor
 from edgekit.errors import InputError
-from edgekit.streaming import state_pairs
+from edgekit.graph.model import Graph, Operator
+from edgekit.graph.states import state_pairs
+from edgekit.graph.tensor import Tensor
 
 MAX_ELEMENTS = 1 << 22
 WEIGHTED = ("CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED")

@@ -7,11 +7,12 @@ import numpy as np
 
 from edgekit.compiler import fixedpoint as fx
 from edgekit.compiler.fixedpoint import Factor
-from edgekit.compiler.graph import Operator, Tensor
 from edgekit.compiler.layers import Array, Kernel, suffix
 from edgekit.compiler.pointwise import INT8_VALUES, clamp_of, factor_for
 from edgekit.compiler.support import refuse
 from edgekit.compiler.views import round_up
+from edgekit.graph.model import Operator
+from edgekit.graph.tensor import Tensor
 
 PLAIN_SHIFTS = range(-22, 0)
 WIDE_MAX_SHIFT = 14

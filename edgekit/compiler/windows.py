@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgekit.compiler.graph import Operator, Tensor
+from edgekit.graph.model import Operator
+from edgekit.graph.tensor import Tensor
 
 _SAME = 0
 

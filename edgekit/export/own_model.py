@@ -12,15 +12,16 @@ from edgekit.bundle.manifest import Engine, WeightSource
 from edgekit.bundle.names import identifier
 from edgekit.bundle.notices import read_header
 from edgekit.bundle.render import Recipe
+from edgekit.bundle.targets import load_target
+from edgekit.common.quiet import quiet
 from edgekit.errors import InputError
 from edgekit.export.pipeline import Say, convert, destination, finish, silent
-from edgekit.frames import KEPT_FRAMES, Frames, read_sequences
+from edgekit.graph.tensor import Values
 from edgekit.importers.limits import check_size, file_sha256
+from edgekit.material.frames import KEPT_FRAMES, Frames, read_sequences
 from edgekit.models.presets import Precision
-from edgekit.quiet import quiet
+from edgekit.runners.base import frame_count
 from edgekit.runners.litert import LiteRTStreamRunner
-from edgekit.runners.stream import Values, frame_count
-from edgekit.targets import load_target
 from edgekit.verify.closed_loop import tensor_agreement
 
 if TYPE_CHECKING:

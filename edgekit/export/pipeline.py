@@ -8,13 +8,13 @@ from edgekit.bundle.folder import DEFAULT_PARENT, Bundle, check_destination, wri
 from edgekit.bundle.manifest import Engine
 from edgekit.bundle.names import check_name
 from edgekit.bundle.render import Recipe, Renderer
+from edgekit.common.quiet import quiet
 from edgekit.compiler import compile_network
 from edgekit.errors import CheckError, unknown_name
-from edgekit.export.calibrate import Sequences
 from edgekit.models.presets import Precision
-from edgekit.quiet import quiet
+from edgekit.quantize.calibrate import Sequences
+from edgekit.runners.base import StreamRunner, frame_count
 from edgekit.runners.litert import LiteRTStreamRunner
-from edgekit.runners.stream import StreamRunner, frame_count
 from edgekit.verify.closed_loop import Agreement
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def destination(name: str, precision: str, engine: str, output: str | Path | Non
 
 def convert(model: "keras.Model") -> bytes:
     with quiet():
-        from edgekit.export.convert import to_float_tflite
+        from edgekit.frontends.keras.convert import to_float_tflite
 
         return to_float_tflite(model)
 
@@ -66,7 +66,7 @@ def finish(
         say(f"Calibrating and quantizing to {recipe.precision}")
         frames = sum(map(frame_count, sequences))
         with quiet():
-            from edgekit.export.quantize import quantize
+            from edgekit.quantize.run import quantize
 
             network = quantize(reference, sequences[:: 1 + frames * macs // _STREAMED_MACS], bits)
     renderer = Renderer(recipe, network, reference, whole_graph)

@@ -14,15 +14,15 @@ from edgekit.bundle.manifest import Engine, Gate, WeightSource
 from edgekit.bundle.notices import read_header
 from edgekit.bundle.render import Recipe
 from edgekit.bundle.stft_tables import stft_defines
+from edgekit.bundle.targets import load_target
+from edgekit.common.quiet import quiet
 from edgekit.errors import InputError, invalid
-from edgekit.export.material import builtin_spectra, own_spectra
 from edgekit.export.pipeline import Say, convert, destination, finish, silent
 from edgekit.importers.releases import default_release
+from edgekit.material.calibration import builtin_spectra, own_spectra
 from edgekit.models.family import Settings
 from edgekit.models.loading import load_model
 from edgekit.models.presets import Precision, default_precision, preset_named
-from edgekit.quiet import quiet
-from edgekit.targets import load_target
 from edgekit.verify.closed_loop import audio_agreement
 
 

@@ -1,6 +1,6 @@
 """Weight files: finding them, reading them without running them, and assigning them to a Keras model."""
 
-from edgekit.lazy import lazy_exports
+from edgekit.common.lazy import lazy_exports
 
 __getattr__, __all__ = lazy_exports(
     __name__,

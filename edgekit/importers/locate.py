@@ -9,10 +9,10 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from edgekit.common.resources import DATA
 from edgekit.errors import InputError, unknown_name
 from edgekit.importers.limits import check_size, file_sha256, folder_sha256
 from edgekit.importers.releases import RELEASES, Release, releases_of
-from edgekit.resources import DATA
 
 STALL_SECONDS = 15.0
 DOWNLOAD_SECONDS = 600.0

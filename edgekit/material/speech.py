@@ -6,9 +6,9 @@ import numpy as np
 import soundfile
 import soxr
 
+from edgekit.common.resources import DATA
 from edgekit.material.noise import rms
 from edgekit.material.recordings import Clips
-from edgekit.resources import DATA
 
 _VOICE_BAND_HZ = 9000
 """Every utterance reaches this far, even those whose pitch was lowered."""

@@ -1,6 +1,6 @@
 """The model families: their params, Keras models, float stages and weight mappings."""
 
-from edgekit.lazy import lazy_exports
+from edgekit.common.lazy import lazy_exports
 
 __getattr__, __all__ = lazy_exports(
     __name__,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from edgekit.common.quiet import quiet
 from edgekit.errors import InputError
 from edgekit.importers.locate import Located, locate_weights
 from edgekit.models.family import Family, Settings, Tensors
@@ -12,7 +13,6 @@ from edgekit.models.overrides import with_overrides
 from edgekit.models.presets import preset_named
 from edgekit.models.spec import family_of
 from edgekit.models.trained import read_description
-from edgekit.quiet import quiet
 
 
 @dataclass(frozen=True)

@@ -3,8 +3,9 @@
 import numpy as np
 
 from edgekit.audio.pipeline import AudioStream, Pipeline
+from edgekit.graph.tensor import Values
 from edgekit.models.family import Family, Settings
-from edgekit.runners.stream import StreamRunner, Values
+from edgekit.runners.base import StreamRunner
 
 
 def features_of(family: Family, settings: Settings, samples: np.ndarray) -> Values:

@@ -1,6 +1,6 @@
 """Runners of a streaming network behind one interface: LiteRT, TFLite Micro, and its C on the host or an emulator."""
 
-from edgekit.lazy import lazy_exports
+from edgekit.common.lazy import lazy_exports
 
 __getattr__, __all__ = lazy_exports(
     __name__,
@@ -9,6 +9,6 @@ __getattr__, __all__ = lazy_exports(
         "host": ["HostRunner"],
         "litert": ["LiteRTStreamRunner"],
         "micro": ["MicroRunner"],
-        "stream": ["StreamRunner", "TensorSpec"],
+        "base": ["StreamRunner"],
     },
 )

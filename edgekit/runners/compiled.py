@@ -7,8 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from edgekit.rendering import render
-from edgekit.runners.stream import StreamRunner, TensorSpec, Values
+from edgekit.common.rendering import render
+from edgekit.graph.tensor import Tensor, Values
+from edgekit.runners.base import StreamRunner
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,8 @@ class CSources:
 
     folder: Path
     name: str
-    inputs: Mapping[str, TensorSpec]
-    outputs: Mapping[str, TensorSpec]
+    inputs: Mapping[str, Tensor]
+    outputs: Mapping[str, Tensor]
     hop: int | None
     layers: int
     macs: int
@@ -45,7 +46,7 @@ class CSources:
         return render(f"harness/{template}.c.j2", name=self.name, audio=self.hop, has_probe=self.has_probe, **context)
 
 
-def frame_type(specs: Mapping[str, TensorSpec]) -> np.dtype:
+def frame_type(specs: Mapping[str, Tensor]) -> np.dtype:
     """One frame of these tensors, packed."""
     return np.dtype([(name, spec.dtype, spec.shape) for name, spec in specs.items()])
 

@@ -12,10 +12,10 @@ from platformdirs import user_cache_path
 
 from edgekit.audio.files import from_pcm16, to_pcm16
 from edgekit.errors import CheckError
+from edgekit.graph.tensor import Values
 from edgekit.runners.compiled import CompiledRunner, CSources
 from edgekit.runners.includes import bundle_c_files, check_includes
 from edgekit.runners.libraries import Library, NativeLibrary, Sandbox
-from edgekit.runners.stream import Values
 from edgekit.runners.toolchain import build_host, build_webassembly, chosen_compiler
 
 # Without contraction, the float stages give the same bits on every host, and so does the self-test's recording.

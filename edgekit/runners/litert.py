@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
+from edgekit.common.quiet import quiet
 from edgekit.errors import InputError
-from edgekit.quiet import quiet
-from edgekit.runners.stream import InterpreterRunner, TensorSpec, Values
+from edgekit.graph.tensor import Tensor, Values
+from edgekit.runners.base import InterpreterRunner
 
 
-def _spec(details: dict[str, Any]) -> TensorSpec:
+def _tensor(name: str, details: dict[str, Any]) -> Tensor:
     scale, zero_point = details["quantization"]
-    return TensorSpec(tuple(details["shape"].tolist()), np.dtype(details["dtype"]), scale or 1.0, zero_point)
+    return Tensor(name, tuple(details["shape"].tolist()), np.dtype(details["dtype"]), (scale or 1.0,), (zero_point,))
 
 
 class LiteRTStreamRunner(InterpreterRunner):
@@ -48,7 +49,7 @@ class LiteRTStreamRunner(InterpreterRunner):
         inputs, outputs = self._signature()
         self._input_indices = {name: details["index"] for name, details in inputs.items()}
         self._output_indices = {name: details["index"] for name, details in outputs.items()}
-        super().__init__({k: _spec(v) for k, v in inputs.items()}, {k: _spec(v) for k, v in outputs.items()})
+        super().__init__({k: _tensor(k, v) for k, v in inputs.items()}, {k: _tensor(k, v) for k, v in outputs.items()})
 
     def _signature(self) -> tuple[dict[str, Any], dict[str, Any]]:
         # The interpreter refuses to run while a signature runner is alive, so this one lives only here.

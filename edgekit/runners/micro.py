@@ -1,9 +1,10 @@
 """Streams a .tflite on TFLite Micro's reference kernels, the oracle for the C."""
 
-from edgekit.compiler import read_graph
+from edgekit.common.quiet import quiet
 from edgekit.errors import CheckError, MissingToolError
-from edgekit.quiet import quiet
-from edgekit.runners.stream import InterpreterRunner, TensorSpec, Values
+from edgekit.graph.reader import read_graph
+from edgekit.graph.tensor import Values
+from edgekit.runners.base import InterpreterRunner
 
 
 class MicroRunner(InterpreterRunner):
@@ -20,11 +21,7 @@ class MicroRunner(InterpreterRunner):
             raise CheckError(
                 f"TFLite Micro cannot load the model in an arena of {arena_bytes} bytes: {error}"
             ) from None
-        inputs, outputs = (
-            {name: TensorSpec.of(graph.tensors[index]) for name, index in side.items()}
-            for side in (graph.inputs, graph.outputs)
-        )
-        super().__init__(inputs, outputs)
+        super().__init__(graph.input_tensors, graph.output_tensors)
 
     def _invoke(self, inputs: Values) -> Values:
         for name, value in inputs.items():

@@ -14,8 +14,8 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from edgekit.common.resources import TEMPLATES
 from edgekit.errors import CheckError, InputError, MissingToolError, unknown_name
-from edgekit.resources import TEMPLATES
 
 BOARD = TEMPLATES / "board"
 STRICT = ("-std=c99", "-Wall", "-Wextra", "-Wpedantic", "-Wundef", "-Werror")

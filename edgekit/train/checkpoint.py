@@ -9,7 +9,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from edgekit.atomic import write_file
+from edgekit.common.atomic import write_file
 from edgekit.errors import InputError
 
 

@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from edgekit.atomic import check_writable, write_file
 from edgekit.audio.files import Paths, as_paths
 from edgekit.bundle.stft_tables import stft_defines
+from edgekit.common.atomic import check_writable, write_file
 from edgekit.errors import InputError
 from edgekit.material.recordings import Clips, read_noise, read_rooms, read_speech
 from edgekit.material.scenes import Sources

@@ -8,8 +8,9 @@ import numpy as np
 from edgekit.audio.pipeline import Pipeline
 from edgekit.audio.samples import sample_audio
 from edgekit.bundle.manifest import Gate
+from edgekit.graph.tensor import Values
 from edgekit.models.stream import start_stream
-from edgekit.runners.stream import StreamRunner, Values, frame_count
+from edgekit.runners.base import StreamRunner, frame_count
 from edgekit.verify.metrics import snr, spectral_margin, spectral_sums
 
 _CHECKED_MACS, _FEWEST_FRAMES = 25_000_000_000, 200

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from edgekit.graph.tensor import Values
+from edgekit.runners.base import StreamRunner, frame_count
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostRunner
-from edgekit.runners.stream import StreamRunner, Values, frame_count
 from edgekit.verify.metrics import snr
 from edgekit.verify.result import Outcome, judged
 

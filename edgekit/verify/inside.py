@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from edgekit.compiler import Graph, read_graph
 from edgekit.compiler.support import WEIGHTED
+from edgekit.graph.model import Graph
+from edgekit.graph.reader import read_graph
+from edgekit.graph.tensor import Values
+from edgekit.runners.base import StreamRunner
 from edgekit.runners.litert import LiteRTStreamRunner
-from edgekit.runners.stream import StreamRunner, TensorSpec, Values
 from edgekit.verify.metrics import energies, ratio_db
 from edgekit.verify.result import LayerLoss, Saturation
 
@@ -38,9 +40,7 @@ def layer_losses(network: bytes, reference: bytes, frames: Values) -> list[Layer
         for runner in (integer, exact):
             runner.step({name: values[t] for name, values in frames.items()})
         for index, twin in shared.items():
-            sums[index] += energies(
-                exact.tensor(twin), TensorSpec.of(graph.tensors[index]).dequantize(integer.tensor(index))
-            )
+            sums[index] += energies(exact.tensor(twin), graph.tensors[index].dequantize(integer.tensor(index)))
     snrs = {index: ratio_db(*total) for index, total in sums.items() if total[0]}
     labels, rows = _labels(graph), []
     # A value that only goes into a saturating function is clipped on purpose, so the loss shows after that function.

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
-from edgekit.audio.streams import Process, aligned, fan_out
+from edgekit.audio.blocks import Process, aligned, fan_out
 from edgekit.bundle.manifest import AudioInfo, Gate
 from edgekit.verify import metrics
-from edgekit.verify.material import EVERYDAY_CONDITIONS, Condition, Segment
+from edgekit.verify.conditions import EVERYDAY_CONDITIONS, Condition, Segment
 from edgekit.verify.result import Check, Outcome, Quality, judged
 
 _EXCERPT_SECONDS = 12

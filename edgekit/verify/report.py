@@ -9,12 +9,12 @@ import numpy as np
 import soundfile
 from PIL import Image
 
-from edgekit.atomic import replacing, resolved
 from edgekit.audio.files import to_pcm16
 from edgekit.bundle.fit import describe_loads, loads
 from edgekit.bundle.folder import Bundle
+from edgekit.common.atomic import replacing, resolved
+from edgekit.common.rendering import render
 from edgekit.errors import InputError
-from edgekit.rendering import render
 from edgekit.verify.metrics import magnitudes, shown
 from edgekit.verify.result import Verdict
 

@@ -10,19 +10,19 @@ from edgekit.audio.files import Paths, as_paths
 from edgekit.audio.samples import sample_audio
 from edgekit.bundle.folder import MODEL, REFERENCE, Bundle
 from edgekit.bundle.tflm import plan_micro
-from edgekit.compiler import read_graph
 from edgekit.errors import CheckError, InputError
-from edgekit.frames import KEPT_FRAMES, Frames, read_sequences
+from edgekit.graph.reader import read_graph
+from edgekit.graph.states import signals
+from edgekit.graph.tensor import Values
+from edgekit.material.frames import KEPT_FRAMES, Frames, read_sequences
 from edgekit.models.stream import start_stream
 from edgekit.profile import count_instructions
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostContext, HostRunner
 from edgekit.runners.litert import LiteRTStreamRunner
 from edgekit.runners.micro import MicroRunner
-from edgekit.runners.stream import Values
-from edgekit.streaming import signals
 from edgekit.verify import closed_loop, exactness, inside, metrics, quality, structure
-from edgekit.verify.material import Condition, builtin_conditions, own_conditions
+from edgekit.verify.conditions import Condition, builtin_conditions, own_conditions
 from edgekit.verify.result import Check, Outcome, Verdict, judged
 
 Progress = Callable[[str, float], None]

@@ -3,9 +3,8 @@
 from edgekit.bundle.fit import describe_loads, loads, shortages
 from edgekit.bundle.folder import MODEL, Bundle
 from edgekit.bundle.manifest import Interface
-from edgekit.compiler import read_graph
 from edgekit.compiler.support import check
-from edgekit.runners.stream import TensorSpec
+from edgekit.graph.reader import read_graph
 from edgekit.verify.result import Outcome, judged
 
 _VALUE_TYPES = {"int8": "int8", "int16x8": "int16", "float32": "float32"}
@@ -18,7 +17,7 @@ def files(bundle: Bundle) -> Outcome:
 
 def ties(bundle: Bundle) -> Outcome:
     found = Interface.of(read_graph(bundle.read(MODEL)))
-    untied = [a for a, b in found.state_pairs if TensorSpec.of(found.inputs[a]) != TensorSpec.of(found.outputs[b])]
+    untied = [a for a, b in found.state_pairs if found.inputs[a].storage != found.outputs[b].storage]
     if untied:
         return "fail", f"{', '.join(untied)}: input and output differ in shape, type, scale or zero point"
     if found != bundle.manifest.tensors:

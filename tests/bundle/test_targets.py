@@ -1,6 +1,6 @@
 import pytest
 
-from edgekit.targets import builtin_targets, load_target
+from edgekit.bundle.targets import builtin_targets, load_target
 from tests.tools import refused
 
 OWN = 'name = "Bøard"\ncore = "cortex-m4"\nclocks_mhz = [64]\nflash_bytes = 500000\n'

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgekit.compiler import Program, compile_network, read_graph
+from edgekit.compiler import Program, compile_network
+from edgekit.graph.reader import read_graph
+from edgekit.graph.states import signals, state_pairs
 from edgekit.runners import toolchain
-from edgekit.streaming import signals, state_pairs
 
 SANITIZE = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 CONSTANT = re.compile(r"\b(?!ek_)[a-z][a-z0-9_]*_[0-9]+\b")
@@ -133,8 +134,8 @@ def input_bytes(cases):
     for case in cases:
         for inputs in case.frames:
             arena = bytearray(rng.bytes(case.program.arena_bytes))
-            for name, port in case.program.inputs.items():
-                arena[port.offset : port.offset + port.nbytes] = inputs[name].tobytes()
+            for name, offset in case.program.input_offsets.items():
+                arena[offset : offset + inputs[name].nbytes] = inputs[name].tobytes()
             data += arena
     return bytes(data)
 
@@ -145,12 +146,12 @@ def mismatches(cases, data):
     for case in cases:
         program = case.program
         for frame, expected in enumerate(case.expected):
-            ports = [(at, port) for port in program.outputs.values()]
-            ports += [(at + program.arena_bytes, port) for port in program.states]
+            starts = [at + offset for offset in program.output_offsets.values()]
+            starts += [at + program.arena_bytes + offset for offset in program.state_offsets.values()]
             at += program.arena_bytes + program.state_bytes
-            for k, ((base, port), wanted) in enumerate(zip(ports, expected, strict=True)):
-                got = np.frombuffer(data, port.dtype, wanted.size, base + port.offset)
-                tolerance = 1e-4 * max(1, np.abs(wanted).max()) if port.dtype.kind == "f" else 0
+            for k, (start, wanted) in enumerate(zip(starts, expected, strict=True)):
+                got = np.frombuffer(data, wanted.dtype, wanted.size, start)
+                tolerance = 1e-4 * max(1, np.abs(wanted).max()) if wanted.dtype.kind == "f" else 0
                 bad = ~(np.abs(got.astype(float) - wanted.ravel()) <= tolerance)
                 if bad.any():
                     wrong.setdefault(case.label, f"frame {frame}, result {k}: {bad.sum()} of {bad.size} differ")

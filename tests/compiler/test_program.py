@@ -7,7 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from edgekit.compiler import compile_network, read_graph
+from edgekit.compiler import compile_network
+from edgekit.graph.reader import read_graph
 from edgekit.runners import toolchain
 from tests.compiler import graphs
 from tests.compiler.harness import write_files
@@ -31,11 +32,9 @@ def test_states_are_in_numeric_order_and_ports_are_aligned():
     for k in np.random.default_rng(0).permutation(12):
         net.output(net.input((1, 5), (k + 1.0, 0), f"state_in_{k}"), f"state_out_{k}")
     program = compile_network(net.tflite())
-    assert [(port.offset, port.scale, port.nbytes) for port in program.states] == [
-        (16 * k, k + 1, 10) for k in range(12)
-    ]
-    assert (list(program.inputs), list(program.outputs), program.state_bytes) == (["x0"], ["y0"], 192)
-    assert all(port.offset % 16 == 0 for port in (*program.inputs.values(), *program.outputs.values()))
+    assert list(program.state_offsets.items()) == [(f"state_in_{k}", 16 * k) for k in range(12)]
+    assert (list(program.input_offsets), list(program.output_offsets), program.state_bytes) == (["x0"], ["y0"], 192)
+    assert all(offset % 16 == 0 for offset in (*program.input_offsets.values(), *program.output_offsets.values()))
 
 
 def test_positions_follow_the_subgraph_not_the_signature():

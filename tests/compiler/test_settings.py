@@ -2,7 +2,7 @@
 
 import pytest
 
-from edgekit.resources import TEMPLATES
+from edgekit.common.resources import TEMPLATES
 from tests.compiler.corners import cases_of_every_kernel
 from tests.compiler.harness import run_on_core
 from tests.compiler.settings import SETTINGS, writes_to_r9

@@ -7,11 +7,11 @@ import pytest
 from keras import layers, ops
 
 from edgekit.bundle.folder import Bundle
-from edgekit.compiler import read_graph
 from edgekit.errors import InputError
 from edgekit.export import export_model
-from edgekit.export.convert import to_float_tflite
-from edgekit.export.evaluate import evaluate
+from edgekit.frontends.keras.convert import to_float_tflite
+from edgekit.graph.reader import read_graph
+from edgekit.quantize.evaluate import evaluate
 from edgekit.runners import HostRunner, LiteRTStreamRunner
 from edgekit.runners.toolchain import build_host
 from edgekit.verify import verify

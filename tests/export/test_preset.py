@@ -5,11 +5,11 @@ import soundfile
 from edgekit.audio.samples import sample_audio
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import Gate
-from edgekit.compiler import read_graph
 from edgekit.errors import CheckError, InputError
 from edgekit.export import export_preset
-from edgekit.export.material import own_spectra
+from edgekit.graph.reader import read_graph
 from edgekit.importers import import_weights
+from edgekit.material.calibration import own_spectra
 from edgekit.models import FASTENHANCER_T_ONNX, ModelSpec, build, resolve_fastenhancer
 from edgekit.models.stream import features_of
 from edgekit.runners import LiteRTStreamRunner

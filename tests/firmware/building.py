@@ -6,8 +6,8 @@ from dataclasses import replace
 from edgekit.bundle.folder import write_bundle
 from edgekit.bundle.manifest import WeightSource
 from edgekit.bundle.render import Recipe, Renderer
+from edgekit.bundle.targets import load_target
 from edgekit.runners.toolchain import CORES, GCC, STRICT, build_host, build_image, run_image
-from edgekit.targets import load_target
 from tests.needs import require_emulator, require_programs
 
 CLANG = "clang-19"

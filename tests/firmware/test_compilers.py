@@ -4,10 +4,10 @@ import re
 
 import pytest
 
+from edgekit.bundle.targets import builtin_targets
 from edgekit.models.family import Settings
 from edgekit.runners.host import HostRunner
 from edgekit.runners.toolchain import CORES
-from edgekit.targets import builtin_targets
 from tests.firmware.building import HOST, M4, M55, build, renderer_of, run, selftest_main, write
 from tests.tools import copy_of
 

@@ -6,8 +6,8 @@ import subprocess
 import numpy as np
 import pytest
 
+from edgekit.common.resources import TEMPLATES
 from edgekit.errors import CheckError
-from edgekit.resources import TEMPLATES
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.toolchain import CORES, GCC, STRICT
 from tests.compiler.settings import SETTINGS, writes_to_r9

@@ -14,7 +14,7 @@ import pytest
 from edgekit.audio.files import to_pcm16
 from edgekit.audio.samples import sample_audio
 from edgekit.bundle.tflm import plan_micro
-from edgekit.compiler import read_graph
+from edgekit.graph.reader import read_graph
 from edgekit.runners.host import HostContext, HostRunner
 from edgekit.runners.micro import MicroRunner
 from edgekit.runners.toolchain import BOARD, CORES, STRICT

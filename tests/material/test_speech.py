@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from scipy.signal import welch
 
+from edgekit.common.resources import DATA
 from edgekit.material.speech import builtin_speech
-from edgekit.resources import DATA
 
 
 @pytest.mark.parametrize(("part", "seconds"), [("calibration", 80), ("verify", 40)])

@@ -4,9 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgekit.errors import InputError
+from edgekit.graph.states import signals, state_pairs
+from edgekit.graph.tensor import Tensor
 from edgekit.models.stream import features_of
-from edgekit.runners import EmulatorRunner, HostRunner, LiteRTStreamRunner, MicroRunner, TensorSpec
-from edgekit.streaming import signals, state_pairs
+from edgekit.runners import EmulatorRunner, HostRunner, LiteRTStreamRunner, MicroRunner
 from tests.needs import require_emulator, require_module
 from tests.tools import edited_model, real_speech
 
@@ -64,7 +65,7 @@ def test_a_file_that_is_no_model_is_refused():
 
 @given(st.sampled_from(["int8", "int16"]), st.floats(1e-4, 10), st.integers(-128, 127), st.floats(-1e6, 1e6))
 def test_quantizing_gives_the_nearest_stored_value(dtype, scale, zero_point, real):
-    spec = TensorSpec((), np.dtype(dtype), scale, zero_point)
+    spec = Tensor("x", (), np.dtype(dtype), (scale,), (zero_point,))
     every = np.arange(np.iinfo(dtype).min, np.iinfo(dtype).max + 1)
     best = np.abs((every - zero_point) * scale - real).min()
     assert abs(float(spec.dequantize(spec.quantize(real))) - real) <= best + 1e-6 * (abs(real) + scale)

@@ -8,9 +8,9 @@ from scipy.signal import get_window
 
 from edgekit.audio.stft import Framing
 from edgekit.bundle.stft_tables import stft_defines, stft_tables
+from edgekit.common.rendering import c_values
+from edgekit.common.resources import TEMPLATES
 from edgekit.errors import InputError
-from edgekit.rendering import c_values
-from edgekit.resources import TEMPLATES
 from edgekit.runners.toolchain import GCC, STRICT, build_host, build_image, run_image
 from tests.needs import require_emulator, require_programs
 from tests.tools import decibels

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from keras import ops
 
-import edgekit.export.quantize as quantize
-from edgekit.compiler import read_graph
+import edgekit.quantize.run as quantize
 from edgekit.export import export_preset
-from edgekit.export.calibrate import calibrate
-from edgekit.export.ranges import _groups, trace
+from edgekit.graph.reader import read_graph
 from edgekit.models.layers import GruStep
+from edgekit.quantize.calibrate import calibrate
+from edgekit.quantize.ranges import _groups, trace
 from edgekit.verify import metrics, verify
 from edgekit.verify.closed_loop import Agreement
 

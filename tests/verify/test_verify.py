@@ -14,7 +14,7 @@ from edgekit.errors import InputError
 from edgekit.material.mixing import mixtures
 from edgekit.material.speech import builtin_speech
 from edgekit.verify import metrics, verify, write_report
-from edgekit.verify.material import own_conditions, pair_files
+from edgekit.verify.conditions import own_conditions, pair_files
 from tests.firmware.building import renderer_of, write
 from tests.needs import require_emulator, require_module
 from tests.tools import copy_of, refused, run, snapshot

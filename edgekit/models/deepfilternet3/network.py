@@ -3,10 +3,10 @@
 import keras
 from keras import ops
 
+from edgekit.graph.states import state_in, state_out
 from edgekit.models.deepfilternet3.params import DeepFilterNet3Params
 from edgekit.models.deepfilternet3.tensors import CHANNELS, GROUPS, PATHWAY_FRAMES, UNITS
 from edgekit.models.layers import GruStep, StreamingModel, Tensor, conv, decayed, named
-from edgekit.streaming import state_in, state_out
 
 
 def _depthwise(name: str, x: Tensor, taps: int, padding: str = "same", stride: int = 1, bias: bool = False) -> Tensor:

@@ -6,11 +6,11 @@ import keras
 from keras import ops
 
 from edgekit.audio.ends.levels import RelativeLevels
+from edgekit.graph.states import state_in, state_out
 from edgekit.models.fastenhancer.family import FastEnhancer
 from edgekit.models.fastenhancer.network import build_network, state_inputs
 from edgekit.models.fastenhancer.params import MAGNITUDE_FLOOR, FastEnhancerParams
 from edgekit.models.layers import StreamingModel, Tensor, named
-from edgekit.streaming import state_in, state_out
 
 Step = tuple[Tensor, list[Tensor], list[Tensor]]
 """The enhanced bins, the state inputs, and the new states."""

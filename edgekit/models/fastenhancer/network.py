@@ -3,10 +3,10 @@
 import keras
 from keras import ops
 
+from edgekit.graph.states import state_in, state_out
 from edgekit.models.fastenhancer.params import FastEnhancerParams
 from edgekit.models.fastenhancer.tensors import mask_taps
 from edgekit.models.layers import GruStep, Offset, Tensor, conv, decayed, named
-from edgekit.streaming import state_in, state_out
 
 
 def _activate(params: FastEnhancerParams, x: Tensor) -> Tensor:

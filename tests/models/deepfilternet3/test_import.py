@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgekit.errors import InputError
-from edgekit.export.convert import to_float_tflite
+from edgekit.frontends.keras.convert import to_float_tflite
 from edgekit.models.deepfilternet3.family import DeepFilterNet3
 from edgekit.models.deepfilternet3.loading import read_deepfilternet3
 from edgekit.models.deepfilternet3.params import DeepFilterNet3Params, params_from_ini

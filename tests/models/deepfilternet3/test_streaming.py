@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
+from edgekit.audio.blocks import aligned
 from edgekit.audio.files import from_pcm16
-from edgekit.audio.streams import aligned
 from edgekit.enhance import Enhancer
 from edgekit.models.deepfilternet3.family import DeepFilterNet3
 from edgekit.models.deepfilternet3.params import DeepFilterNet3Params

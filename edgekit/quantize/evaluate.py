@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from edgekit.compiler import Graph, Operator, Tensor
 from edgekit.compiler.support import WEIGHTED
+from edgekit.graph.model import Graph, Operator
 
 Value = Any
 _FUSED: dict[int, Callable[[Value], Value]] = {
@@ -30,17 +30,8 @@ _UNARY: dict[str, Callable[[Value], Value]] = {
 _BINARY = {"ADD": tf.add, "SUB": tf.subtract, "MUL": tf.multiply}
 
 
-def real_values(tensor: Tensor) -> np.ndarray:
-    """A constant, dequantized."""
-    assert tensor.data is not None
-    if not tensor.scales:
-        return tensor.data
-    shape = [-1 if axis == tensor.axis else 1 for axis in range(tensor.data.ndim)]
-    return ((tensor.data.astype(float) - tensor.zero_point) * np.reshape(tensor.scales, shape)).astype(np.float32)
-
-
 def constants(graph: Graph) -> dict[int, Value]:
-    return {index: real_values(tensor)[None] for index, tensor in enumerate(graph.tensors) if tensor.data is not None}
+    return {index: tensor.real_data()[None] for index, tensor in enumerate(graph.tensors) if tensor.data is not None}
 
 
 def evaluate(graph: Graph, inputs: Mapping[str, Value]) -> dict[int, Value]:

@@ -51,9 +51,9 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
 
 
 def print_catalogue() -> None:
+    from edgekit.bundle.targets import builtin_targets
     from edgekit.importers.releases import default_release, releases_of
     from edgekit.models.presets import PRESETS, default_precision
-    from edgekit.targets import builtin_targets
 
     def weights(preset: str) -> str:
         releases = sorted(releases_of(preset).values(), key=lambda release: release != default_release(preset))

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
-from edgekit.resources import TEMPLATES
+from edgekit.common.resources import TEMPLATES
 
 _RUNTIME_INCLUDE = re.compile(r'^\s*#\s*include "([^"]+)"', re.MULTILINE)
 

@@ -9,7 +9,7 @@ from edgekit.audio.files import find_audio
 from edgekit.audio.reader import open_audio, read_mono
 from edgekit.audio.stft import Framing
 from edgekit.errors import InputError
-from edgekit.frames import load_arrays
+from edgekit.material.frames import load_arrays
 from edgekit.material.mixing import mixtures
 from edgekit.material.scenes import Mixer, Sources
 from edgekit.material.speech import builtin_clips, builtin_speech

@@ -1,73 +1,17 @@
 """Read a .tflite into frozen records."""
 
-import math
 import re
 import struct
-from collections.abc import Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from edgekit.errors import InputError
+from edgekit.graph.model import Graph, Operator
+from edgekit.graph.tensor import Tensor
 
 _DTYPES = ("float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "bool")
 _REMEDY = "Export the model again."
-
-
-@dataclass(frozen=True, eq=False)
-class Tensor:
-    """`scales` and `zero_points` are empty without quantization, and run along `axis` when there are several."""
-
-    name: str
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    scales: tuple[float, ...] = ()
-    zero_points: tuple[int, ...] = ()
-    axis: int = 0
-    data: np.ndarray | None = None
-
-    @property
-    def scale(self) -> float:
-        return self.scales[0] if self.scales else 1.0
-
-    @property
-    def zero_point(self) -> int:
-        return self.zero_points[0] if self.zero_points else 0
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def nbytes(self) -> int:
-        return self.size * self.dtype.itemsize
-
-
-@dataclass(frozen=True, eq=False)
-class Operator:
-    """`name` is the builtin's, such as CONV_2D. An absent optional input is -1. Options have the schema's names."""
-
-    name: str
-    inputs: tuple[int, ...]
-    outputs: tuple[int, ...]
-    options: Mapping[str, Any]
-
-
-@dataclass(frozen=True, eq=False)
-class Graph:
-    """The one subgraph of a file. The four mappings go by signature name.
-
-    `external_buffers` says that some constants lie after the flatbuffer, not in it.
-    """
-
-    tensors: tuple[Tensor, ...]
-    operators: tuple[Operator, ...]
-    inputs: Mapping[str, int]
-    outputs: Mapping[str, int]
-    input_positions: Mapping[str, int]
-    output_positions: Mapping[str, int]
-    external_buffers: bool
 
 
 def read_graph(tflite: bytes) -> Graph:

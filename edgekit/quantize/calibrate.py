@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgekit.compiler import Graph
 from edgekit.errors import InputError
+from edgekit.graph.model import Graph
+from edgekit.runners.base import frame_count
 from edgekit.runners.litert import LiteRTStreamRunner
-from edgekit.runners.stream import frame_count
 
 Sequences = Sequence[Mapping[str, np.ndarray]]
 """Separate streams: for each, the signal inputs by name, with frames along the first axis."""

@@ -8,7 +8,7 @@ import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
 from edgekit.errors import InputError
-from edgekit.streaming import state_pairs
+from edgekit.graph.states import state_pairs
 
 
 def require_batch_of_one(model: keras.Model) -> None:

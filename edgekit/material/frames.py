@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from edgekit.errors import InputError
-from edgekit.runners.stream import TensorSpec, Values
+from edgekit.graph.tensor import Tensor, Values
 
 MAX_BYTES = 2 << 30
 KEPT_FRAMES = "frames.npz"
@@ -39,7 +39,7 @@ def _check_size(path: Path, size: int) -> None:
         raise InputError(f"{path} holds over {MAX_BYTES >> 30} GB. A few thousand frames are enough; give fewer.")
 
 
-def read_sequences(frames: Frames, inputs: Mapping[str, TensorSpec]) -> list[Values]:
+def read_sequences(frames: Frames, inputs: Mapping[str, Tensor]) -> list[Values]:
     """Each array is (frames, ...) for one stream or (streams, frames, ...), with or without the batch axis."""
     arrays = dict(frames) if isinstance(frames, Mapping) else load_arrays(Path(frames))
     subject = "The frames" if isinstance(frames, Mapping) else str(frames)
@@ -56,7 +56,7 @@ def read_sequences(frames: Frames, inputs: Mapping[str, TensorSpec]) -> list[Val
     return [dict(zip(streams, each, strict=True)) for each in zip(*streams.values(), strict=True)]
 
 
-def _streams(array: np.ndarray, spec: TensorSpec, subject: str) -> np.ndarray:
+def _streams(array: np.ndarray, spec: Tensor, subject: str) -> np.ndarray:
     if array.dtype.kind not in "fiub" or not array.size or not np.isfinite(array).all():
         raise InputError(f"{subject} is empty, or holds values that are not finite real numbers. Correct it.")
     for leading in (1, 2):

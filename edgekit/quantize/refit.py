@@ -11,10 +11,12 @@ from dataclasses import replace
 import numpy as np
 from ai_edge_litert.tools import flatbuffer_utils
 
-from edgekit.compiler import Graph, Operator, Tensor, read_graph
 from edgekit.compiler.support import WEIGHTED
-from edgekit.export.evaluate import Value, apply, constants, patches, real_values
-from edgekit.export.ranges import Trace
+from edgekit.graph.model import Graph, Operator
+from edgekit.graph.reader import read_graph
+from edgekit.graph.tensor import Tensor
+from edgekit.quantize.evaluate import Value, apply, constants, patches
+from edgekit.quantize.ranges import Trace
 
 _SPARSE = 0.25
 """A matrix with more exact zeros than this keeps its weights, so that the compiler can skip the zeros."""
@@ -38,7 +40,7 @@ def refit(integer: bytes, reference: Graph, traced: Trace) -> bytes:
             for index, stored in zip(own, _fit(graph, op, values[op.inputs[0]], reference, twin, traced), strict=True):
                 tensor = graph.tensors[index]
                 fitted[index] = stored.reshape(tensor.shape).astype(tensor.dtype)
-                values[index] = real_values(replace(tensor, data=fitted[index]))[None]
+                values[index] = replace(tensor, data=fitted[index]).real_data()[None]
         for index, value in zip(op.outputs, apply(graph, op, values), strict=True):
             values[index] = _rounded(graph.tensors[index], np.asarray(value))
     return _with_constants(integer, fitted)
@@ -58,12 +60,12 @@ def _fit(
     """The stored weights and bias of one layer."""
     weights, bias = (graph.tensors[index] for index in op.inputs[1:])
     # In float64, the order in which a BLAS library sums cannot change a rounding, so exports repeat exactly.
-    exact, exact_bias = (real_values(reference.tensors[index]) for index in twin.inputs[1:])
+    exact, exact_bias = (reference.tensors[index].real_data() for index in twin.inputs[1:])
     seen, wanted = (np.asarray(patches(op, v, weights.shape), np.float64) for v in (x, traced.values[twin.inputs[0]]))
     importance = np.linalg.norm(traced.gradients[twin.outputs[0]].reshape(len(seen), -1), axis=1) + 1e-20
     importance /= importance.sum()
     mean_seen, mean_wanted = (np.tensordot(importance, rows, 1) for rows in (seen, wanted))
-    stored, rounded = weights.data, real_values(weights)
+    stored, rounded = weights.data, weights.real_data()
     assert stored is not None
     if op.name == "DEPTHWISE_CONV_2D":
         shape = (*mean_seen.shape, -1)

@@ -6,8 +6,8 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
+from edgekit.common.resources import TARGETS
 from edgekit.errors import InputError, invalid, unknown_name
-from edgekit.resources import TARGETS
 
 _MAX_BYTES = 1 << 20
 

@@ -2,45 +2,17 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
 from edgekit.errors import InputError
-from edgekit.streaming import signals, state_pairs
-
-Values = dict[str, np.ndarray]
+from edgekit.graph.states import signals, state_pairs
+from edgekit.graph.tensor import Tensor, Values
 
 
 def frame_count(sequence: Mapping[str, np.ndarray]) -> int:
     """The length of a sequence, which all of its tensors share."""
     return len(next(iter(sequence.values())))
-
-
-@dataclass(frozen=True)
-class TensorSpec:
-    """A tensor's storage: real = scale * (stored - zero_point)."""
-
-    shape: tuple[int, ...]
-    dtype: np.dtype
-    scale: float = 1.0
-    zero_point: int = 0
-
-    @classmethod
-    def of(cls, tensor: Any) -> "TensorSpec":
-        """From any record with these four attributes."""
-        return cls(tensor.shape, np.dtype(tensor.dtype), tensor.scale, tensor.zero_point)
-
-    def quantize(self, real: np.ndarray) -> np.ndarray:
-        if self.dtype.kind == "f":
-            return np.asarray(real, self.dtype)
-        limits = np.iinfo(self.dtype)
-        steps = np.rint(np.asarray(real) / self.scale) + self.zero_point
-        return steps.clip(limits.min, limits.max).astype(self.dtype)
-
-    def dequantize(self, stored: np.ndarray) -> np.ndarray:
-        return (np.asarray(stored, np.float32) - self.zero_point) * np.float32(self.scale)
 
 
 class StreamRunner(ABC):
@@ -50,11 +22,11 @@ class StreamRunner(ABC):
     Outputs are stored values, the new states among them.
     """
 
-    def __init__(self, inputs: Mapping[str, TensorSpec], outputs: Mapping[str, TensorSpec]) -> None:
+    def __init__(self, inputs: Mapping[str, Tensor], outputs: Mapping[str, Tensor]) -> None:
         self.inputs, self.outputs = dict(inputs), dict(outputs)
         self.state_pairs = state_pairs(inputs, outputs)
         self.signal_inputs, self.signal_outputs = signals(inputs), signals(outputs)
-        if untied := [a for a, b in self.state_pairs if inputs[a] != outputs[b]]:
+        if untied := [a for a, b in self.state_pairs if inputs[a].storage != outputs[b].storage]:
             raise InputError(
                 f"{', '.join(untied)} and the matching output differ in shape, type, scale or zero point, so the "
                 "state cannot be carried. Export the model with edgekit, which ties every pair."

@@ -12,10 +12,10 @@ import numpy as np
 import tensorflow as tf
 from scipy.cluster.hierarchy import DisjointSet
 
-from edgekit.compiler import Graph
-from edgekit.export.evaluate import evaluate
-from edgekit.export.scales import Range, portable_difference, portable_range
-from edgekit.streaming import state_pairs
+from edgekit.graph.model import Graph
+from edgekit.graph.states import state_pairs
+from edgekit.quantize.evaluate import evaluate
+from edgekit.quantize.scales import Range, portable_difference, portable_range
 
 _MOVES = {
     *("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "PAD", "SLICE", "STRIDED_SLICE", "SPLIT", "SPLIT_V", "UNPACK"),

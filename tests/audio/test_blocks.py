@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import ShortTimeFFT, get_window
 
+from edgekit.audio.blocks import aligned, fan_out
 from edgekit.audio.stft import Framing, Stft
-from edgekit.audio.streams import aligned, fan_out
 
 NOISE = np.random.default_rng(0).normal(size=6000).astype(np.float32)
 

@@ -6,14 +6,14 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 from litert_quantizer import qtyping, quantizer, recipe
 
-from edgekit.compiler import Graph, read_graph
 from edgekit.compiler.support import WEIGHTED
 from edgekit.errors import InputError
-from edgekit.export.calibrate import Sequences, calibrate
-from edgekit.export.evaluate import real_values
-from edgekit.export.ranges import choose_ranges, trace
-from edgekit.export.refit import refit
-from edgekit.export.scales import Range, scale_of
+from edgekit.graph.model import Graph
+from edgekit.graph.reader import read_graph
+from edgekit.quantize.calibrate import Sequences, calibrate
+from edgekit.quantize.ranges import choose_ranges, trace
+from edgekit.quantize.refit import refit
+from edgekit.quantize.scales import Range, scale_of
 
 _BIAS_STEPS = 2**28
 
@@ -83,7 +83,7 @@ def _weight_ranges(graph: Graph, ranges: dict[int, Range], bits: int) -> dict[st
     for op in graph.operators:
         if op.name not in WEIGHTED or op.inputs[0] not in ranges or len(op.inputs) < 3 or op.inputs[2] < 0:
             continue
-        weights, bias = (real_values(graph.tensors[index]) for index in op.inputs[1:])
+        weights, bias = (graph.tensors[index].real_data() for index in op.inputs[1:])
         channel = 3 if op.name == "DEPTHWISE_CONV_2D" else 0
         bound = np.abs(weights).max(axis=tuple(set(range(weights.ndim)) - {channel}), keepdims=True)
         least = np.abs(bias) * (127 / _BIAS_STEPS / scale_of(ranges[op.inputs[0]], bits))

@@ -1,0 +1,1 @@
+"""Keras models. Importing a module of this package loads TensorFlow."""

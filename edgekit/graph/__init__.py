@@ -1,0 +1,1 @@
+"""A .tflite as data: its tensors, its operators and its states."""
