@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from edgekit.bundle.manifest import AudioInfo, Estimate
 from edgekit.bundle.targets import Target, builtin_targets
+from edgekit.compiler.operators import rule_of
 from edgekit.errors import InputError
 from edgekit.graph.model import Graph
 
@@ -22,7 +23,6 @@ _COSTS = {
 }
 # How many times that TFLite Micro with CMSIS-NN takes, on FastEnhancer-T.
 _MICRO_SLOWDOWN = dict(zip(_COSTS, (32, 5, 11, 7.6, 2.4, 2.2), strict=True))
-_COMPUTING = {"CONV_2D", "DEPTHWISE_CONV_2D", "FULLY_CONNECTED", "BATCH_MATMUL", "ADD", "SUB", "MUL", "SOFTMAX"}
 _CODE_BYTES = {"native": 12_000, "tflm": 110_000}
 _STACK_BYTES = {"native": 512, "tflm": 1536}
 
@@ -38,7 +38,7 @@ def estimate(
 ) -> Estimate:
     size = graph.tensors[next(iter(graph.inputs.values()))].dtype.itemsize
     per_mac, per_value, per_point = _COSTS[core, size]
-    values = sum(graph.tensors[op.outputs[0]].size for op in graph.operators if op.name in _COMPUTING)
+    values = sum(graph.tensors[op.outputs[0]].size for op in graph.operators if rule_of(op).is_costly)
     network = (per_mac * macs + per_value * values) * (_MICRO_SLOWDOWN[core, size] if engine == "tflm" else 1)
     return Estimate(
         flash_bytes=constant_bytes + _CODE_BYTES[engine],

@@ -15,7 +15,7 @@ from edgekit.bundle.names import tensor_identifiers
 from edgekit.bundle.stft_tables import stft_defines, stft_tables
 from edgekit.common.rendering import runtime_headers
 from edgekit.compiler import Program
-from edgekit.compiler.views import round_up
+from edgekit.compiler.ir.views import round_up
 from edgekit.graph.tensor import Tensor
 
 

@@ -3,13 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from edgekit.compiler.views import round_up
-from edgekit.graph.model import Graph, Operator
+from edgekit.compiler.ir.views import round_up
+from edgekit.compiler.operators import all_rules, rule_of
+from edgekit.graph.model import ABSENT, Graph, Operator
+from edgekit.graph.tensor import Tensor
 
-_IRREGULAR = {"CONV_2D": "Conv2D", "BATCH_MATMUL": "BatchMatMul"}
-_CHANNEL_AXIS = {"CONV_2D": 0, "DEPTHWISE_CONV_2D": 3, "FULLY_CONNECTED": 0}
-_FEW_OPTIONS = {"RESHAPE", "TRANSPOSE", "SQUEEZE", "EXPAND_DIMS", "SPLIT", "SPLIT_V", "LOGISTIC", "TANH", "RELU"}
-_SOFTMAX_TABLE_BYTES = 2 * 1040
 _MARGIN = 1.125
 """On the tensors' plan, which another version of the library, or a kernel's scratch, may lay out differently."""
 
@@ -29,9 +27,9 @@ class MicroPlan:
 
 
 def plan_micro(graph: Graph) -> MicroPlan:
-    names = sorted({op.name for op in graph.operators})
-    operators = [_IRREGULAR.get(name, name.title().replace("_", "")) for name in names]
-    scratch = [size for op in graph.operators for size in _scratch_sizes(graph, op)]
+    rules = [all_rules()[name] for name in sorted({op.name for op in graph.operators})]
+    operators = [rule.micro.resolver_name or rule.name.title().replace("_", "") for rule in rules]
+    scratch = [size for op in graph.operators for size in rule_of(op).micro.scratch_bytes(op, *_operands(graph, op))]
     running = _MARGIN * _greedy_bytes(graph) + max(scratch, default=0)
     preparing = 16 * len(scratch) + max((_temporary_bytes(graph, op) for op in graph.operators), default=0)
     buffers = sum(tensor.data is None for tensor in graph.tensors) + len(scratch)
@@ -47,22 +45,18 @@ def plan_micro(graph: Graph) -> MicroPlan:
 
 
 def _channels(graph: Graph, op: Operator) -> int:
-    return graph.tensors[op.inputs[1]].shape[_CHANNEL_AXIS[op.name]] if op.name in _CHANNEL_AXIS else 0
+    layout = rule_of(op).weights
+    return graph.tensors[op.inputs[1]].shape[layout.channel_axis] if layout else 0
 
 
 def _kept_bytes(graph: Graph, pointer: int) -> int:
     """An upper bound on the records of the allocator, the tensors and the operators."""
     total = pointer * (96 + 3 * len(graph.tensors) + 20 * (len(graph.inputs) + len(graph.outputs)))
     for op in graph.operators:
-        total += 8 * pointer + (48 if op.name in _FEW_OPTIONS else 112 + 4 * pointer)
+        micro = rule_of(op).micro
+        total += 8 * pointer + (48 if micro.has_few_options else 112 + 4 * pointer)
         total += 2 * round_up(4 * _channels(graph, op))
-        first, last = graph.tensors[op.inputs[0]], graph.tensors[op.inputs[-1]]
-        if op.name == "FULLY_CONNECTED":
-            total += round_up(4 * _channels(graph, op))  # CMSIS-NN's sums of the weights
-        elif op.name == "SOFTMAX" and first.dtype == "int16":
-            total += _SOFTMAX_TABLE_BYTES
-        elif op.name == "BATCH_MATMUL":  # transposed copies
-            total += 192 + first.nbytes * bool(op.options.get("adj_x")) + last.nbytes * (not op.options.get("adj_y"))
+        total += micro.kept_bytes(op, *_operands(graph, op))
     return total
 
 
@@ -87,20 +81,5 @@ def _greedy_bytes(graph: Graph) -> int:
     return max(end for _, end, _ in placed)
 
 
-def _scratch_sizes(graph: Graph, op: Operator) -> list[int]:
-    """The most that the reference, DSP or Helium kernel asks for: an entry for each request, the sum in the first."""
-    source, output = graph.tensors[op.inputs[0]], graph.tensors[op.outputs[0]]
-    match op.name:
-        case "CONV_2D" | "DEPTHWISE_CONV_2D" if source.dtype.kind == "i":
-            weights, depth = graph.tensors[op.inputs[1]], source.shape[-1]
-            taps, as_convolution = math.prod(weights.shape[1:3]), weights.nbytes * (depth == 1)
-            if op.name == "DEPTHWISE_CONV_2D" and source.dtype == "int8":
-                return [taps * max(2 * depth, 512) + as_convolution]
-            return [4 * source.dtype.itemsize * round_up(taps * depth) + 16]
-        case "FULLY_CONNECTED":
-            return [8 * output.shape[-1] + 4 * source.shape[-1] + 32, 0]
-        case "BATCH_MATMUL" | "AVERAGE_POOL_2D":
-            return [4 * max(output.shape) + 16]
-        case "MEAN" | "REDUCE_MAX":
-            return [4 * output.size + 96, 0, 0]
-    return []
+def _operands(graph: Graph, op: Operator) -> tuple[list[Tensor], Tensor]:
+    return [graph.tensors[index] for index in op.inputs if index != ABSENT], graph.tensors[op.outputs[0]]

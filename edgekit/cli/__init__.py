@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from edgekit import __version__
-from edgekit.cli import catalogue, enhance, export, profile, train, verify
+from edgekit.cli import catalogue, dump, enhance, export, profile, train, verify
 from edgekit.cli.shared import say
 from edgekit.errors import EdgekitError
 
@@ -35,8 +35,13 @@ def cli() -> None:
     """
 
 
-for command in (export.export, verify.verify, enhance.enhance, profile.profile, train.train, catalogue.catalogue):
-    cli.add_command(command)
+cli.add_command(export.export)
+cli.add_command(verify.verify)
+cli.add_command(enhance.enhance)
+cli.add_command(profile.profile)
+cli.add_command(train.train)
+cli.add_command(catalogue.catalogue)
+cli.add_command(dump.dump)
 
 
 def main() -> None:

@@ -15,3 +15,13 @@ def lazy_exports(package: str, by_module: Mapping[str, Sequence[str]]) -> tuple[
         return getattr(import_module(f"{package}.{homes[name]}"), name)
 
     return load, sorted(homes)
+
+
+class LazyModule:
+    """Stands for a module, and imports it when one of its names is first used."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def __getattr__(self, attribute: str) -> Any:
+        return getattr(import_module(self._name), attribute)

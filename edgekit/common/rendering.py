@@ -35,7 +35,7 @@ def c_values(values: Any) -> str:
     return ",\n".join("    " + ", ".join(words[i : i + width]) for i in range(0, len(words), width))
 
 
-def plain(text: str) -> str:
+def inert(text: str) -> str:
     """Someone else's text, reduced to what is inert in a C comment or string, a build file and Markdown."""
     return re.sub(r"[^A-Za-z0-9 _.,+=-]", "_", text)
 
@@ -50,7 +50,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(c_type=c_type, c_number=c_number, c_values=c_values, plain=plain)
+    environment.filters.update(c_type=c_type, c_number=c_number, c_values=c_values, inert=inert)
     return environment
 
 

@@ -1,36 +1,43 @@
 """The compiled network: its memory, its layers and its C."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 
 from edgekit.common import rendering
-from edgekit.compiler import memory
 from edgekit.compiler.emit import Emitter
-from edgekit.compiler.fusion import fuse
-from edgekit.compiler.layers import Layer
-from edgekit.compiler.lowering import lower
-from edgekit.compiler.support import check
-from edgekit.compiler.views import Buffer, round_up
-from edgekit.graph.model import Graph
+from edgekit.compiler.ir.layers import shape_text
+from edgekit.compiler.ir.network import Network
+from edgekit.compiler.ir.views import Buffer, round_up
+from edgekit.compiler.passes import run_passes
+from edgekit.compiler.passes.memory import lifetimes
 from edgekit.graph.reader import read_graph
 
 
-@dataclass(frozen=True, eq=False)
-class Program:
-    """Each layer is one kernel call."""
+@dataclass(frozen=True)
+class _Region:
+    """One line of the memory map."""
 
-    input_offsets: dict[str, int]
-    """Where each signal input lies in the arena, in bytes, by its name in the signature."""
-    output_offsets: dict[str, int]
-    state_offsets: dict[str, int]
-    """Where each state lies in the state block, by the name of its input."""
-    graph: Graph = field(repr=False)
-    arena_bytes: int
-    state_bytes: int
-    layers: list[Layer] = field(repr=False)
-    _offsets: dict[Buffer, int] = field(repr=False)
-    _scratch: list[int] = field(repr=False)
+    name: str
+    offset: int
+    description: str
+
+
+class Program:
+    """The network runs on two blocks of memory. The arena keeps nothing between calls, and the state block does."""
+
+    def __init__(self, network: Network) -> None:
+        assert network.layers is not None and network.plan
+        self._network, self._plan = network, network.plan
+        self.graph = network.graph
+        self.layers = network.layers
+        """Each layer is one kernel call."""
+        self.arena_bytes = network.plan.arena_bytes
+        self.state_bytes = network.plan.state_bytes
+        self.input_offsets = self._offsets(network.inputs)
+        """Where each signal input lies in the arena, in bytes, by its name in the signature."""
+        self.output_offsets = self._offsets(network.outputs)
+        self.state_offsets = self._offsets(network.states)
+        """Where each state lies in the state block, by the name of its input."""
 
     @property
     def macs(self) -> int:
@@ -38,60 +45,59 @@ class Program:
 
     @property
     def constant_bytes(self) -> int:
-        """Weights, tables and descriptions of layers on a 32-bit core, to within about one percent. Code is extra."""
-        return self._emitted[0].constant_bytes
+        """The weights, the tables and the layers' records on a 32-bit core, within about 1%. Code is extra."""
+        return self._emitter.constant_bytes
 
     @property
     def headers(self) -> list[str]:
         """The runtime headers that the network's source includes."""
-        return sorted({"runtime/platform.h", *(kernel.header for kernel in self._emitted[0].kernels)})
-
-    @cached_property
-    def _emitted(self) -> tuple[Emitter, list[str]]:
-        emitter = Emitter(self._offsets)
-        pairs = zip(self.layers, self._scratch, strict=True)
-        return emitter, [emitter.call(layer.call, scratch) for layer, scratch in pairs if layer.call]
+        return sorted({"runtime/platform.h", *(kernel.header for kernel in self._emitter.kernels)})
 
     def render(self, name: str) -> dict[str, str]:
         """The network's sources and the runtime headers that they need, by path under a bundle's src/."""
-        emitter, calls = self._emitted
-        ends = self.graph.input_tensors
+        emitter, tensors = self._emitter, self.graph.input_tensors
         context = {
             "name": name,
             "program": self,
-            "headers": self.headers,
-            "functions": list(emitter.functions),
-            "constants": list(emitter.constants.values()),
-            "calls": list(zip(self.layers, calls, strict=True)),
-            "checked": list(emitter.checked),
-            "checksums": emitter.checksums,
-            "resets": [
-                {"offset": at, "byte": ends[k].zero_point, "bytes": round_up(ends[k].nbytes)}
-                for k, at in self.state_offsets.items()
+            "emitter": emitter,
+            "arena_map": self._arena_map(),
+            "state_map": [self._region(buffer, "") for buffer in self._network.states.values()],
+            "state_fills": [
+                (emitter.names.buffers[buffer], tensors[state].zero_point, round_up(buffer.nbytes))
+                for state, buffer in self._network.states.items()
+            ],
+            "record_sizes": [
+                (record.c_type, record.layouts[4].itemsize, record.layouts[8].itemsize)
+                for record in emitter.record_types
             ],
         }
         sources = {f"{name}_network.{kind}": rendering.render(f"network/network.{kind}.j2", **context) for kind in "ch"}
         return sources | rendering.runtime_headers(self.headers)
 
+    @cached_property
+    def _emitter(self) -> Emitter:
+        return Emitter(self._network)
+
+    def _offsets(self, buffers: dict[str, Buffer]) -> dict[str, int]:
+        return {name: self._plan.offsets[buffer] for name, buffer in buffers.items()}
+
+    def _region(self, buffer: Buffer, lifetime: str) -> _Region:
+        facts = [f"{buffer.dtype}[{shape_text(buffer.shape)}]", f"{buffer.nbytes} bytes", lifetime]
+        return _Region(self._emitter.names.buffers[buffer], self._plan.offsets[buffer], ", ".join(filter(None, facts)))
+
+    def _arena_map(self) -> list[_Region]:
+        """In the order in which the regions come into use."""
+        blocks = lifetimes(self.layers, self._network.inputs.values())
+        regions = [(block.first, self._region(b, block.describe(len(self.layers)))) for b, block in blocks.items()]
+        for position, statement in enumerate(self._emitter.statements):
+            if statement.scratch and statement.layer.call:
+                description = f"{statement.layer.call.scratch} bytes, layer {position}"
+                regions.append(
+                    (position, _Region(statement.scratch, self._plan.scratch_offsets[position], description))
+                )
+        return [region for _, region in sorted(regions, key=lambda pair: pair[0])]
+
 
 def compile_network(tflite: bytes) -> Program:
     """Raises InputError, naming the cause, for a file that is damaged or that holds what the compiler lacks."""
-    graph = read_graph(tflite)
-    check(graph)
-    lowered = lower(graph)
-    layers = fuse(lowered.layers)
-    plan = memory.plan(layers, lowered.inputs.values())
-    *starts, state_bytes = accumulate((round_up(buffer.nbytes) for buffer in lowered.states.values()), initial=0)
-    offsets = plan.offsets | dict(zip(lowered.states.values(), starts, strict=True))
-
-    return Program(
-        {name: offsets[buffer] for name, buffer in lowered.inputs.items()},
-        {name: offsets[buffer] for name, buffer in lowered.outputs.items()},
-        {name: offsets[buffer] for name, buffer in lowered.states.items()},
-        graph,
-        plan.arena_bytes,
-        state_bytes,
-        layers,
-        offsets,
-        plan.scratch,
-    )
+    return Program(run_passes(read_graph(tflite)))

@@ -1,7 +1,9 @@
 """The records of a .tflite's operators and of its graph."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from enum import IntEnum
 from typing import Any
 
 from edgekit.graph.states import signals, state_pairs
@@ -9,6 +11,19 @@ from edgekit.graph.tensor import Tensor
 
 ABSENT = -1
 """The index of an optional input that an operator does not have."""
+
+
+class Activation(IntEnum):
+    """The clamps that an operator may apply to its output, as the schema numbers them."""
+
+    NONE = 0
+    RELU = 1
+    RELU_N1_TO_1 = 2
+    RELU6 = 3
+
+    @property
+    def limits(self) -> tuple[float, float]:
+        return [(-math.inf, math.inf), (0, math.inf), (-1, 1), (0, 6)][self]
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +36,13 @@ class Operator:
     outputs: tuple[int, ...]
     options: Mapping[str, Any]
     """They have the names of LiteRT's schema, such as stride_w."""
+    layer: str = ""
+    """The name of the user's layer that it belongs to."""
+
+    @property
+    def fused_activation(self) -> int:
+        """An `Activation`, in a file that can be compiled."""
+        return self.options.get("fused_activation_function", Activation.NONE)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,6 +8,7 @@ import numpy as np
 
 from edgekit.errors import InputError
 from edgekit.graph.model import Graph, Operator
+from edgekit.graph.names import with_layer_names
 from edgekit.graph.tensor import Tensor
 
 _DTYPES = ("float16", "float32", "float64", "int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "bool")
@@ -57,7 +58,7 @@ def _read(tflite: bytes) -> Graph:
         for ends, order in ((inputs, subgraph.inputs), (outputs, subgraph.outputs))
     ]
     external = any(buffer.offset > 1 for buffer in model.buffers)
-    return Graph(tensors, operators, inputs, outputs, input_positions, output_positions, external)
+    return with_layer_names(Graph(tensors, operators, inputs, outputs, input_positions, output_positions, external))
 
 
 def _tensor(tensor: Any, type_name: str, buffer: Any, tflite: bytes) -> Tensor:

@@ -12,17 +12,13 @@ import numpy as np
 import tensorflow as tf
 from scipy.cluster.hierarchy import DisjointSet
 
+from edgekit.compiler.operators import rule_of
+from edgekit.compiler.operators.rule import Scales
 from edgekit.graph.model import Graph
+from edgekit.graph.scales import Range, portable_range
 from edgekit.graph.states import state_pairs
 from edgekit.quantize.evaluate import evaluate
-from edgekit.quantize.scales import Range, portable_difference, portable_range
 
-_MOVES = {
-    *("RESHAPE", "SQUEEZE", "EXPAND_DIMS", "TRANSPOSE", "PAD", "SLICE", "STRIDED_SLICE", "SPLIT", "SPLIT_V", "UNPACK"),
-    *("AVERAGE_POOL_2D", "MAX_POOL_2D", "REDUCE_MAX"),
-}
-_JOINS = {"CONCATENATION", "PACK"}
-_FIXED = {"LOGISTIC", "SOFTMAX", "TANH"}
 _STATE_ECHO = 12.0
 """An error in a state lasts many frames, so it counts this many times its effect on the next one."""
 _SHRINKS = np.geomspace(1, 0.15, 14)
@@ -65,14 +61,14 @@ def trace(graph: Graph, frames: Mapping[str, np.ndarray]) -> Trace:
 
 def choose_ranges(graph: Graph, traced: Trace, extremes: Mapping[int, Range], bits: int) -> dict[int, Range]:
     """A range for every variable tensor. `extremes` are the states' over all calibration frames."""
-    producers = {index: op.name for op in graph.operators for index in op.outputs}
+    producers = {index: rule_of(op).scales for op in graph.operators for index in op.outputs}
     groups = _groups(graph, producers)
     ranges: dict[int, Range] = {}
     for group in groups:
         seen = [extremes.get(i) or (traced.values[i].min(), traced.values[i].max()) for i in group]
         low, high = min(0.0, *(float(a) for a, _ in seen)), max(0.0, *(float(b) for _, b in seen))
-        if fixed := [producers[i] for i in group if producers.get(i) in _FIXED]:
-            chosen = _unit_range(bits, signed=fixed[0] == "TANH")
+        if fixed := [producers[i] for i in group if i in producers and producers[i].is_fixed]:
+            chosen = _unit_range(bits, signed=fixed[0] == Scales.MINUS_ONE_TO_ONE)
         elif high - low < _DEAD:
             chosen = _unit_range(bits, signed=True)
         elif extremes.keys() & group:
@@ -80,28 +76,23 @@ def choose_ranges(graph: Graph, traced: Trace, extremes: Mapping[int, Range], bi
         elif bits == 16:
             chosen = (low * _HEADROOM[bits], high * _HEADROOM[bits])
         else:
-            chosen = _search(traced, [i for i in group if producers.get(i) not in _MOVES | _JOINS] or group, low, high)
+            computed = [i for i in group if producers.get(i) not in (Scales.OF_INPUT, Scales.SHARED)]
+            chosen = _search(traced, computed or group, low, high)
         ranges |= dict.fromkeys(group, portable_range(chosen, bits))
 
     for op in graph.operators:
-        if op.name not in ("MUL", "SUB") or op.inputs[0] not in ranges:
+        adjust = rule_of(op).adjust_range
+        if not adjust or op.inputs[0] not in ranges or op.fused_activation:
             continue
         group = next(group for group in groups if op.outputs[0] in group)
-        if sum(producers.get(i) not in _MOVES for i in group) > 1 or op.options["fused_activation_function"]:
-            continue
-        factor = graph.tensors[op.inputs[1]].data
-        if op.name == "SUB":
-            operands = [ranges[i] for i in op.inputs if i in ranges]
-            ranges |= dict.fromkeys(group, portable_difference(ranges[op.outputs[0]], operands, bits))
-        elif factor is not None and factor.size == 1 and factor.item() > 0:
-            # A product with a number, such as the state decay, is exact when its range is scaled by that number.
-            low, high = ranges[op.inputs[0]]
-            ranges |= dict.fromkeys(group, (low * factor.item(), high * factor.item()))
+        has_own_range = sum(producers.get(i) != Scales.OF_INPUT for i in group) == 1
+        if has_own_range and (adjusted := adjust(graph, op, ranges, bits)):
+            ranges |= dict.fromkeys(group, adjusted)
     return ranges
 
 
 def _unit_range(bits: int, signed: bool) -> Range:
-    """The range whose scale is the power of two that the runtimes demand of LOGISTIC, SOFTMAX and TANH."""
+    """The range whose scale is the power of two that the runtimes demand of an output with a fixed range."""
     if bits == 16:
         return 0.0, 1 - 2**-15
     return (-1.0, 1 - 2**-7) if signed else (0.0, 1 - 2**-8)
@@ -114,16 +105,17 @@ def _state_range(low: float, high: float, bits: int) -> Range:
     return _unit_range(bits, signed=True) if max(-low, high) <= 1 < max(-wide[0], wide[1]) else wide
 
 
-def _groups(graph: Graph, producers: Mapping[int, str]) -> list[list[int]]:
+def _groups(graph: Graph, producers: Mapping[int, Scales]) -> list[list[int]]:
     """The tensors that share a scale: across data movement, both ends of a state, and the parts of a whole."""
     sets = DisjointSet(index for index, tensor in enumerate(graph.tensors) if tensor.data is None)
     for a, b in state_pairs(graph.inputs, graph.outputs):
         sets.merge(graph.inputs[a], graph.outputs[b])
-    for kinds in (_MOVES, _JOINS):
-        for op in (op for op in graph.operators if op.name in kinds):
+    for scales in (Scales.OF_INPUT, Scales.SHARED):
+        for op in (op for op in graph.operators if rule_of(op).scales == scales):
             for index in (i for i in (*op.inputs, *op.outputs) if i in sets):
                 # A part with a fixed scale stays apart, and the quantizer rescales it on its way in.
-                if kinds is _MOVES or not any(producers.get(i) in _FIXED for i in sets.subset(index)):
+                is_fixed = any(i in producers and producers[i].is_fixed for i in sets.subset(index))
+                if scales == Scales.OF_INPUT or not is_fixed:
                     sets.merge(index, op.outputs[0])
     return [sorted(group) for group in sets.subsets()]
 

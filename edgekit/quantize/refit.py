@@ -11,15 +11,16 @@ from dataclasses import replace
 import numpy as np
 from ai_edge_litert.tools import flatbuffer_utils
 
-from edgekit.compiler.support import WEIGHTED
+from edgekit.compiler.operators import rule_of
+from edgekit.compiler.operators.rule import Value
 from edgekit.graph.model import Graph, Operator
 from edgekit.graph.reader import read_graph
 from edgekit.graph.tensor import Tensor
-from edgekit.quantize.evaluate import Value, apply, constants, patches
+from edgekit.quantize.evaluate import apply, constants
 from edgekit.quantize.ranges import Trace
 
 _SPARSE = 0.25
-"""A matrix with more exact zeros than this keeps its weights, so that the compiler can skip the zeros."""
+"""A matrix with a larger share of zeros is a filter bank or was pruned. Refitting would fill in its zeros."""
 _RIDGE = 0.01
 _MAX_COLUMNS = 2048
 
@@ -27,7 +28,7 @@ _MAX_COLUMNS = 2048
 def refit(integer: bytes, reference: Graph, traced: Trace) -> bytes:
     """The integer model with new weights and biases, and the same scales."""
     graph = read_graph(integer)
-    twins = {reference.tensors[op.outputs[0]].name: op for op in reference.operators}
+    float_ops = {reference.tensors[op.outputs[0]].name: op for op in reference.operators}
     uses = Counter(index for op in graph.operators for index in op.inputs)
     values = constants(graph)
     for name, index in graph.inputs.items():
@@ -35,9 +36,11 @@ def refit(integer: bytes, reference: Graph, traced: Trace) -> bytes:
     fitted: dict[int, np.ndarray] = {}
     for op in graph.operators:
         own = [i for i in op.inputs[1:] if i >= 0 and uses[i] == 1 and graph.tensors[i].data is not None]
-        twin = twins.get(graph.tensors[op.outputs[0]].name)
-        if op.name in WEIGHTED and len(own) == 2 and twin:
-            for index, stored in zip(own, _fit(graph, op, values[op.inputs[0]], reference, twin, traced), strict=True):
+        float_op = float_ops.get(graph.tensors[op.outputs[0]].name)
+        if rule_of(op).weights and len(own) == 2 and float_op:
+            for index, stored in zip(
+                own, _fit(graph, op, values[op.inputs[0]], reference, float_op, traced), strict=True
+            ):
                 tensor = graph.tensors[index]
                 fitted[index] = stored.reshape(tensor.shape).astype(tensor.dtype)
                 values[index] = replace(tensor, data=fitted[index]).real_data()[None]
@@ -55,19 +58,22 @@ def _rounded(tensor: Tensor, real: np.ndarray) -> np.ndarray:
 
 
 def _fit(
-    graph: Graph, op: Operator, x: Value, reference: Graph, twin: Operator, traced: Trace
+    graph: Graph, op: Operator, x: Value, reference: Graph, float_op: Operator, traced: Trace
 ) -> tuple[np.ndarray, np.ndarray]:
     """The stored weights and bias of one layer."""
+    layout = rule_of(op).weights
+    assert layout
     weights, bias = (graph.tensors[index] for index in op.inputs[1:])
     # In float64, the order in which a BLAS library sums cannot change a rounding, so exports repeat exactly.
-    exact, exact_bias = (reference.tensors[index].real_data() for index in twin.inputs[1:])
-    seen, wanted = (np.asarray(patches(op, v, weights.shape), np.float64) for v in (x, traced.values[twin.inputs[0]]))
-    importance = np.linalg.norm(traced.gradients[twin.outputs[0]].reshape(len(seen), -1), axis=1) + 1e-20
+    exact, exact_bias = (reference.tensors[index].real_data() for index in float_op.inputs[1:])
+    float_x = traced.values[float_op.inputs[0]]
+    seen, wanted = (np.asarray(layout.im2col(op, value, weights.shape), np.float64) for value in (x, float_x))
+    importance = np.linalg.norm(traced.gradients[float_op.outputs[0]].reshape(len(seen), -1), axis=1) + 1e-20
     importance /= importance.sum()
     mean_seen, mean_wanted = (np.tensordot(importance, rows, 1) for rows in (seen, wanted))
     stored, rounded = weights.data, weights.real_data()
     assert stored is not None
-    if op.name == "DEPTHWISE_CONV_2D":
+    if layout.is_depthwise:
         shape = (*mean_seen.shape, -1)
         offset = (mean_wanted[..., None] * exact.reshape(shape) - mean_seen[..., None] * rounded.reshape(shape)).sum(0)
     else:

@@ -6,23 +6,16 @@ from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 from litert_quantizer import qtyping, quantizer, recipe
 
-from edgekit.compiler.support import WEIGHTED
+from edgekit.compiler.operators import all_rules, rule_of
 from edgekit.errors import InputError
 from edgekit.graph.model import Graph
 from edgekit.graph.reader import read_graph
+from edgekit.graph.scales import Range, scale_of
 from edgekit.quantize.calibrate import Sequences, calibrate
 from edgekit.quantize.ranges import choose_ranges, trace
 from edgekit.quantize.refit import refit
-from edgekit.quantize.scales import Range, scale_of
 
 _BIAS_STEPS = 2**28
-
-# The quantizer has no rule for these operators, so while it works each poses as one whose rule is the same.
-_STAND_INS = {
-    schema.BuiltinOperator.RELU6: schema.BuiltinOperator.RELU,
-    schema.BuiltinOperator.LEAKY_RELU: schema.BuiltinOperator.RELU,
-    schema.BuiltinOperator.REDUCE_MAX: schema.BuiltinOperator.REDUCE_MIN,
-}
 
 
 def quantize(reference: bytes, sequences: Sequences, bits: int) -> bytes:
@@ -37,29 +30,28 @@ def quantize(reference: bytes, sequences: Sequences, bits: int) -> bytes:
 
 
 def apply_ranges(reference: bytes, graph: Graph, ranges: dict[int, Range], bits: int) -> bytes:
-    """Quantize with these ranges, by tensor index, and plainly rounded weights."""
+    """Quantize with these ranges, by tensor index, and with each weight rounded to its nearest step."""
     statistics = _weight_ranges(graph, ranges, bits)
     for index, ends in ranges.items():
         tensor = graph.tensors[index]
         low, high = (np.full((1,) * len(tensor.shape), end) for end in ends)
         statistics[tensor.name] = {"min": low, "max": high}
     original, posing = _read(reference), _read(reference)
-    for code in posing.operatorCodes:
-        if code.builtinCode in _STAND_INS:
-            code.builtinCode = code.deprecatedBuiltinCode = _STAND_INS[code.builtinCode]
+    _pose_as_known(posing)
     rules = recipe.static_wi8_ai8() if bits == 8 else recipe.static_wi8_ai16()
     tool = quantizer.Quantizer(flatbuffer_utils.convert_object_to_bytearray(posing), rules)
     if bits == 16:
-        # CMSIS-NN's 16-bit dense kernel refuses a scale for each channel.
-        dense, per_tensor = qtyping.TFLOperationName.FULLY_CONNECTED, qtyping.QuantGranularity.TENSORWISE
-        tool.add_static_config(".*", dense, bits, 8, per_tensor)
+        for rule in all_rules().values():
+            if rule.weights and rule.weights.one_scale_at_16x8:
+                per_tensor = qtyping.QuantGranularity.TENSORWISE
+                tool.add_static_config(".*", qtyping.TFLOperationName(rule.name), bits, 8, per_tensor)
     result = tool.quantize(statistics, enable_progress_bar=False, enable_progress_report=False)
     model = _read(bytes(result.quantized_model))
     model.operatorCodes[: len(original.operatorCodes)] = original.operatorCodes
     # Where an output is also rescaled for another reader, the quantizer points it at that copy, which unties a state.
     model.subgraphs[0].outputs, model.signatureDefs = original.subgraphs[0].outputs, original.signatureDefs
     for operator in model.subgraphs[0].operators:
-        if bits == 16 and isinstance(operator.builtinOptions, schema.AddOptionsT | schema.SubOptionsT):
+        if bits == 16 and hasattr(operator.builtinOptions, "potScaleInt16"):
             # Where the scales happen to be powers of two, LiteRT would take a kernel that refuses most of them.
             operator.builtinOptions.potScaleInt16 = False
     # Writing the file again also brings inside the weights that the quantizer leaves behind the flatbuffer.
@@ -72,6 +64,18 @@ def apply_ranges(reference: bytes, graph: Graph, ranges: dict[int, Range], bits:
     return integer
 
 
+def _pose_as_known(model: schema.ModelT) -> None:
+    """The quantizer has no rule for some operators. While it works, each poses as one whose rule is the same."""
+    stand_ins = {
+        getattr(schema.BuiltinOperator, rule.name): getattr(schema.BuiltinOperator, rule.quantizes_as)
+        for rule in all_rules().values()
+        if rule.quantizes_as
+    }
+    for code in model.operatorCodes:
+        if code.builtinCode in stand_ins:
+            code.builtinCode = code.deprecatedBuiltinCode = stand_ins[code.builtinCode]
+
+
 def _read(tflite: bytes) -> schema.ModelT:
     return flatbuffer_utils.read_model_from_bytearray(bytearray(tflite))
 
@@ -81,14 +85,14 @@ def _weight_ranges(graph: Graph, ranges: dict[int, Range], bits: int) -> dict[st
     tiny gets a coarser scale than they need, on which its bias still fits."""
     statistics = {}
     for op in graph.operators:
-        if op.name not in WEIGHTED or op.inputs[0] not in ranges or len(op.inputs) < 3 or op.inputs[2] < 0:
+        layout = rule_of(op).weights
+        if not layout or op.inputs[0] not in ranges or len(op.inputs) < 3 or op.inputs[2] < 0:
             continue
         weights, bias = (graph.tensors[index].real_data() for index in op.inputs[1:])
-        channel = 3 if op.name == "DEPTHWISE_CONV_2D" else 0
-        bound = np.abs(weights).max(axis=tuple(set(range(weights.ndim)) - {channel}), keepdims=True)
+        bound = np.abs(weights).max(axis=tuple(set(range(weights.ndim)) - {layout.channel_axis}), keepdims=True)
         least = np.abs(bias) * (127 / _BIAS_STEPS / scale_of(ranges[op.inputs[0]], bits))
         bound = np.maximum(bound, least.reshape(bound.shape))
-        if op.name == "FULLY_CONNECTED" and bits == 16:
+        if layout.one_scale_at_16x8 and bits == 16:
             bound = bound.max(keepdims=True)
         statistics[graph.tensors[op.inputs[1]].name] = {"min": -bound, "max": bound}
     return statistics

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from edgekit.compiler.support import WEIGHTED
-from edgekit.graph.model import Graph
+from edgekit.compiler.operators import rule_of
 from edgekit.graph.reader import read_graph
 from edgekit.graph.tensor import Values
 from edgekit.runners.base import StreamRunner
@@ -13,7 +12,6 @@ from edgekit.verify.result import LayerLoss, Saturation
 
 _WELL_OUTSIDE = 0.02
 _LAYER_FRAMES, _LAYER_ROWS = 64, 12
-_SATURATING = ("LOGISTIC", "TANH", "SOFTMAX")
 
 
 def saturation(runner: StreamRunner, stored: Values, exact: Values) -> list[Saturation]:
@@ -32,37 +30,26 @@ def saturation(runner: StreamRunner, stored: Values, exact: Values) -> list[Satu
 def layer_losses(network: bytes, reference: bytes, frames: Values) -> list[LayerLoss]:
     """The operators whose output is furthest below their inputs in SNR against float, worst first."""
     graph = read_graph(network)
-    twins = {tensor.name: index for index, tensor in enumerate(read_graph(reference).tensors)}
-    shared = {i: twins[t.name] for i, t in enumerate(graph.tensors) if t.data is None and t.name in twins}
+    float_indices = {tensor.name: index for index, tensor in enumerate(read_graph(reference).tensors)}
+    shared = {
+        i: float_indices[t.name] for i, t in enumerate(graph.tensors) if t.data is None and t.name in float_indices
+    }
     integer, exact = (LiteRTStreamRunner(model, keep_tensors=True) for model in (network, reference))
     sums = {index: np.zeros(2) for index in shared}
     for t in range(min(_LAYER_FRAMES, *map(len, frames.values()))):
         for runner in (integer, exact):
             runner.step({name: values[t] for name, values in frames.items()})
-        for index, twin in shared.items():
-            sums[index] += energies(exact.tensor(twin), graph.tensors[index].dequantize(integer.tensor(index)))
+        for index, float_index in shared.items():
+            sums[index] += energies(exact.tensor(float_index), graph.tensors[index].dequantize(integer.tensor(index)))
     snrs = {index: ratio_db(*total) for index, total in sums.items() if total[0]}
-    labels, rows = _labels(graph), []
+    rows = []
     # A value that only goes into a saturating function is clipped on purpose, so the loss shows after that function.
-    squashed = {op.inputs[0] for op in graph.operators if op.name in _SATURATING}
+    squashed = {op.inputs[0] for op in graph.operators if rule_of(op).scales.is_fixed}
     for op in graph.operators:
         output = op.outputs[0]
         if output in snrs and (inputs := [snrs[i] for i in op.inputs if i in snrs]):
             if output in squashed:
                 snrs[output] = min(inputs)
             else:
-                rows.append(LayerLoss(labels[output], op.name, snrs[output], min(inputs) - snrs[output]))
+                rows.append(LayerLoss(op.layer, op.name, snrs[output], min(inputs) - snrs[output]))
     return sorted(rows, key=lambda row: -row.loss_db)[:_LAYER_ROWS]
-
-
-def _labels(graph: Graph) -> dict[int, str]:
-    """Only layers with weights keep their Keras names, so the others are named for the last such layer before them."""
-    labels = {index: name for name, index in graph.inputs.items()}
-    for op in graph.operators:
-        if op.name in WEIGHTED:
-            paths = [path.split("/") for path in graph.tensors[op.outputs[0]].name.split(";")]
-            label = next((path[-2] for path in paths if len(path) > 2), paths[0][-1])
-        else:
-            label = "after " + labels.get(max(i for i in op.inputs if i in labels), "").removeprefix("after ")
-        labels |= dict.fromkeys(op.outputs, label)
-    return labels

@@ -10,6 +10,7 @@ from edgekit.audio.files import Paths, as_paths
 from edgekit.audio.samples import sample_audio
 from edgekit.bundle.folder import MODEL, REFERENCE, Bundle
 from edgekit.bundle.tflm import plan_micro
+from edgekit.compiler.operators import all_rules
 from edgekit.errors import CheckError, InputError
 from edgekit.graph.reader import read_graph
 from edgekit.graph.states import signals
@@ -32,8 +33,6 @@ _EXACT_FRAMES, _EXACT_MACS = (100, 1000), 1.2e9
 _MOST_BEYOND_RANGE = 0.01
 _AUDIO_SHARE = 0.6
 _ENGINE_SKIPPED = "it needs your build of the library, so run the self-test there; the C here ran its own kernels"
-# LiteRT's reference kernels round as TFLite Micro's do only at int8, and not in these operators.
-_LITERT_DIFFERS = {"FULLY_CONNECTED", "MEAN", "RELU", "RELU6", "LEAKY_RELU", "HARD_SWISH"}
 
 
 def verify(
@@ -125,11 +124,13 @@ class _Verifier:
         return exactness.from_start(self.host, self.frames)
 
     def litert_is_exact(self) -> bool:
+        """LiteRT's reference kernels round integers as TFLite Micro's do only at int8, and not in every operator."""
         try:
-            differing = _LITERT_DIFFERS & {op.name for op in read_graph(self.bundle.network).operators}
+            kinds = {op.name for op in read_graph(self.bundle.network).operators}
         except InputError:
             return True
-        return self.manifest.precision == "float32" or (self.manifest.precision == "int8" and not differing)
+        agrees = all(rule.micro.litert_agrees for name, rule in all_rules().items() if name in kinds)
+        return self.manifest.precision == "float32" or (self.manifest.precision == "int8" and agrees)
 
     def against_float(self) -> Outcome:
         runner, pipeline, gate = LiteRTStreamRunner(self.bundle.network), self.manifest.pipeline, self.manifest.gate

@@ -3,7 +3,7 @@
 from edgekit.bundle.fit import describe_loads, loads, shortages
 from edgekit.bundle.folder import MODEL, Bundle
 from edgekit.bundle.manifest import Interface
-from edgekit.compiler.support import check
+from edgekit.compiler.passes import run_passes
 from edgekit.graph.reader import read_graph
 from edgekit.verify.result import Outcome, judged
 
@@ -36,7 +36,7 @@ def types(bundle: Bundle) -> Outcome:
 
 def operators(bundle: Bundle) -> Outcome:
     graph = read_graph(bundle.network)
-    check(graph)
+    run_passes(graph, "check")
     kinds = {op.name for op in graph.operators}
     return "pass", f"TFLite Micro has all {len(kinds)} kinds in the network, and there is no loop or variable"
 

@@ -1,4 +1,4 @@
-"""Graphs made by hand, for what random ones seldom reach."""
+"""Graphs made by hand, for what random ones seldom magnitude."""
 
 import itertools
 from functools import cache
@@ -53,7 +53,7 @@ def one_row(depth):
 
 @cache
 def corner_cases():
-    nets = {f"deep-{depth}": full_scale_sum(depth) for depth in (500, 2400)}
+    nets = {f"sum64-{depth}": full_scale_sum(depth) for depth in (500, 2400)}
     nets |= {f"row-{depth}": one_row(depth) for depth in (13, 32, 48, 494)}
     for (dtype, bias), channels, bits in itertools.product(
         (("int8", np.int32), ("int16", np.int32), ("int16", np.int64)), (8, 3), (0, 1, 2, 7, 11, 12, 16, 17)
@@ -68,4 +68,4 @@ def corner_cases():
 def cases_of_every_kernel():
     """A short list in which each kernel is called. A test keeps it whole."""
     rare = random_cases([4], ["int16"], [dense]) + random_cases([5], ["int8"], [matmul])
-    return random_cases(range(2)) + rare + [case for case in corner_cases() if case.label.startswith(("deep", "row"))]
+    return random_cases(range(2)) + rare + [case for case in corner_cases() if case.label.startswith(("sum64", "row"))]

@@ -87,7 +87,7 @@ def unary(net):
         net.output(pointwise(net, y) if net.pick(0, 1) else y)
     if net.dtype.kind == "i":
         other = np.int16 if net.dtype == np.int8 else np.int8
-        net.output(net.op("QUANTIZE", [x], net.tensor(net.shape(x), net.near(net.reach(x), other), other)))
+        net.output(net.op("QUANTIZE", [x], net.tensor(net.shape(x), net.near(net.magnitude(x), other), other)))
 
 
 def softmax(net):

@@ -12,7 +12,7 @@ from edgekit.graph.states import signals, state_pairs
 from edgekit.runners import toolchain
 
 SANITIZE = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
-CONSTANT = re.compile(r"\b(?!ek_)[a-z][a-z0-9_]*_[0-9]+\b")
+DEFINED = re.compile(r"^(?:static const \w+ (\w+)|    (\w+_at) = )", re.MULTILINE)
 
 # Each frame starts from a whole arena of noise around its inputs, and reports the whole arena and state.
 # The host's blocks have exactly their size, for the sanitizer. On the board, the memory protection unit makes any
@@ -114,13 +114,17 @@ def write_files(files, folder):
 
 def write_sources(cases, folder):
     """One translation unit, so that the kernels compile once. Each network's constants get a prefix."""
-    text, calls = ["#include <string.h>"], []
+    text, calls, definitions = ["#include <string.h>"], [], set()
     for k, case in enumerate(cases):
         files = case.program.render(f"n{k}")
         write_files(files, folder)
-        for line in files[f"n{k}_network.c"].splitlines():
-            if not (line.startswith("EK_") and line in text):
-                text.append(CONSTANT.sub(rf"n{k}_\g<0>", line))
+        source = files[f"n{k}_network.c"]
+        own = {constant or offset for constant, offset in DEFINED.findall(source)}
+        source = re.sub(r"(?<![.\w])[a-z]\w+", lambda word: f"n{k}_" * (word[0] in own) + word[0], source)  # noqa: B023
+        for line in source.splitlines():
+            if not (line.startswith("EK_") and line in definitions):
+                text.append(line)
+            definitions.add(line)
         text.append("#undef LAYER_DONE")
         sizes = f"{case.program.arena_bytes}, {case.program.state_bytes}, {len(case.frames)}"
         calls.append(f"run(n{k}_network_reset, n{k}_network_invoke, {sizes})")

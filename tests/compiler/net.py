@@ -30,16 +30,16 @@ class Net:
         q = self.tensors[x].quantization
         return (float(q.scale[0]), int(q.zeroPoint[0])) if q else (1.0, 0)
 
-    def reach(self, x):
+    def magnitude(self, x):
         """The real value of a full-scale element."""
         return self.quantization(x)[0] * np.iinfo(self.dtype).max if self.dtype.kind == "i" else 1.0
 
-    def near(self, reach, dtype=None):
+    def near(self, magnitude, dtype=None):
         """A scale and a zero point for values of about this size. Powers of two bring exact ties."""
         dtype = np.dtype(dtype or self.dtype)
         if dtype.kind == "f":
             return 1.0, 0
-        scale = np.clip(reach, 0.02, 50) / np.iinfo(dtype).max * 2 ** self.rng.normal(0, 3 if self.extreme else 0.5)
+        scale = np.clip(magnitude, 0.02, 50) / np.iinfo(dtype).max * 2 ** self.rng.normal(0, 3 if self.extreme else 0.5)
         scale = 2 ** np.round(np.log2(scale)) if self.rng.random() < 0.25 else scale
         zero_point = self.pick(-128, 127, 0) if self.extreme else self.between(-60, 60)
         return scale, zero_point if dtype == np.int8 else 0
@@ -108,10 +108,10 @@ class Net:
         w = self.tensor(shape, (scales, 0), np.int8, values, axis)
         bias, limit = -1, 2**45 if bias_type == np.int64 else 2**29
         if bias_type:
-            steps = self.rng.normal(size=channels) * self.reach(x) / 4 / (self.quantization(x)[0] * scales)
+            steps = self.rng.normal(size=channels) * self.magnitude(x) / 4 / (self.quantization(x)[0] * scales)
             bias_scales = self.quantization(x)[0] * scales
             bias = self.tensor([channels], (bias_scales, 0), bias_type, np.clip(steps, -limit, limit))
-        return w, bias, out or self.near(self.reach(x) / 2)
+        return w, bias, out or self.near(self.magnitude(x) / 2)
 
     def positions(self, x, window, stride, dilation, padding):
         spans = [1 if padding == SAME else (k - 1) * d + 1 for k, d in zip(window, dilation, strict=True)]
@@ -140,19 +140,21 @@ class Net:
     def matmul(self, a, b, adjoint_a=False, adjoint_b=False):
         left, right = self.shape(a), self.shape(b)
         shape = (*np.broadcast_shapes(left[:-2], right[:-2]), left[-2 + adjoint_a], right[-1 - adjoint_b])
-        y = self.tensor(shape, self.near(self.reach(a) * self.reach(b)))
+        y = self.tensor(shape, self.near(self.magnitude(a) * self.magnitude(b)))
         return self.op("BATCH_MATMUL", [a, b], y, "BatchMatMul", adjX=adjoint_a, adjY=adjoint_b)
 
     def binary(self, name, a, b, activation=0, out=None):
-        reach = self.reach(a) * self.reach(b) / 2 if name == "MUL" else max(self.reach(a), self.reach(b))
-        y = self.tensor(np.broadcast_shapes(self.shape(a), self.shape(b)), out or self.near(reach))
+        magnitude = (
+            self.magnitude(a) * self.magnitude(b) / 2 if name == "MUL" else max(self.magnitude(a), self.magnitude(b))
+        )
+        y = self.tensor(np.broadcast_shapes(self.shape(a), self.shape(b)), out or self.near(magnitude))
         fields = {} if name == "MUL" else {"potScaleInt16": False}
         return self.op(name, [a, b], y, name.title(), fusedActivationFunction=activation, **fields)
 
     def unary(self, name, x, out=None):
         fixed = {"LOGISTIC": (1 / 256, -128), "SOFTMAX": (1 / 256, -128), "TANH": (1 / 128, 0)}.get(name)
         fixed = (2**-15, 0) if fixed and self.dtype == np.int16 else fixed
-        y = self.tensor(self.shape(x), fixed or out or self.near(self.reach(x)))
+        y = self.tensor(self.shape(x), fixed or out or self.near(self.magnitude(x)))
         if name == "SOFTMAX":
             return self.op(name, [x], y, "Softmax", beta=self.pick(1.0, 1.0, 0.37))
         if name == "LEAKY_RELU":
@@ -171,7 +173,7 @@ class Net:
 
     def reduce(self, name, x, axes, keep=True):
         shape = np.zeros(self.shape(x)).sum(tuple(axes), keepdims=keep).shape
-        y = self.tensor(shape, self.near(self.reach(x) / 2)) if name == "MEAN" else self.like(x, shape)
+        y = self.tensor(shape, self.near(self.magnitude(x) / 2)) if name == "MEAN" else self.like(x, shape)
         return self.op(name, [x, self.ints(axes)], y, "Reducer", keepDims=keep)
 
     def reshape(self, x, *shape):

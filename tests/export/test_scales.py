@@ -4,9 +4,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from edgekit.export.pipeline import convert
+from edgekit.graph.scales import portable_difference, portable_range
 from edgekit.quantize.refit import _round_matrix
 from edgekit.quantize.run import quantize
-from edgekit.quantize.scales import portable_difference, portable_range
 from edgekit.runners import LiteRTStreamRunner
 
 SPANS = st.tuples(st.floats(-50, -0.01), st.floats(0.01, 50))

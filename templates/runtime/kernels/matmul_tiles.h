@@ -7,9 +7,10 @@
 
 typedef struct {
     ek_matmul_shape shape;
+    int32_t line_bytes, im2col_offset, columns_offset;
     ek_dots *dots;
-    ek_tile_finisher *finisher;
-    ek_finish finish;
+    ek_tile_requantizer *requantizer;
+    ek_requantization requantization;
 } ek_matmul_tiles_layer;
 
 #if EK_DSP
@@ -36,11 +37,11 @@ EK_INLINE void ek_widen_line(const int8_t *from, int32_t depth, int32_t zero_poi
 }
 #endif
 
-/* Up to four lines of int8 without their zero point, as the patch of dots.h or else as its weights. */
-EK_INLINE void ek_widen(const ek_matrix *m, const int8_t *from, int32_t lines, int32_t depth, int8_t *to, int is_patch)
+/* Up to four lines of int8 without their zero point, as the im2col of dots.h or else as its weights. */
+EK_INLINE void ek_widen(const ek_matrix *m, const int8_t *from, int32_t lines, int32_t depth, int8_t *to, int is_im2col)
 {
     ek_four x = ek_four_rows(from, m->line_step, lines);
-    const int32_t padded = (depth + 7) & ~7, step = is_patch ? EK_PATCH_AT(1, 0, padded, 2) : 2 * padded;
+    const int32_t padded = (depth + 7) & ~7, step = is_im2col ? EK_IM2COL_AT(1, 0, padded, 2) : 2 * padded;
 #if EK_HELIUM
 #define EK_WIDEN(row, store)                                                                                           \
     "vldrb.s16 q0, [%[" row "]], #8\n vsub.i16 q0, q0, %[zero]\n vstrh.16 q0, [%[to]]" store "\n"
@@ -51,30 +52,30 @@ EK_INLINE void ek_widen(const ek_matrix *m, const int8_t *from, int32_t lines, i
                      : [a] "+l"(x.a), [b] "+l"(x.b), [c] "+l"(x.c), [d] "+l"(x.d), [to] "+r"(to)                       \
                      : [zero] "h"(m->zero_point), __VA_ARGS__                                                          \
                      : "q0", "lr", "memory")
-    if (is_patch) EK_WIDEN_LOOP(", #16", ", #16", [depth] "r"(depth));
+    if (is_im2col) EK_WIDEN_LOOP(", #16", ", #16", [depth] "r"(depth));
     else EK_WIDEN_LOOP("\n add %[to], %[step]", "\n add %[to], %[back]",
                        [depth] "r"(depth), [step] "h"(step), [back] "h"(16 - 3 * step));
 #else
     const int8_t *const rows[4] = {x.a, x.b, x.c, x.d};
-    for (int r = 0; r < 4; r++) ek_widen_line(rows[r], depth, m->zero_point, to + r * step, is_patch ? 4 : 1);
+    for (int r = 0; r < 4; r++) ek_widen_line(rows[r], depth, m->zero_point, to + r * step, is_im2col ? 4 : 1);
 #endif
 }
 
-/* The scratch holds the sums of an even number of columns, the patch, and the right matrix in groups of four lines.
-   Lines are padded to a multiple of 8, the patch's with zeros. */
+/* The scratch holds the sums of an even number of columns, the im2col, and the right matrix in groups of four lines.
+   Lines are padded to a multiple of 8, the im2col's with zeros. */
 EK_FUNCTION void ek_matmul_tiles(const ek_matmul_tiles_layer *layer, const void *left, const void *right, void *output,
                                  void *scratch)
 {
     if (EK_DSP) EK_UNSPECIALIZED(layer); /* Helium's code is short enough to copy */
     const ek_matmul_shape *s = &layer->shape;
-    const int32_t line_bytes = 2 * ((s->depth + 7) & ~7);
+    const int32_t line_bytes = layer->line_bytes;
     ek_s32 *const sums = (ek_s32 *)scratch, *const end = sums + 4 * s->tile.channels;
-    int8_t *const patch = (int8_t *)(end + 4 * (s->tile.channels & 1)), *const columns = patch + 4 * line_bytes;
+    int8_t *const im2col = (int8_t *)scratch + layer->im2col_offset, *const columns = (int8_t *)scratch + layer->columns_offset;
     ek_tile shorter;
 #if EK_HELIUM
-    ek_clear_patch(patch, s->depth, 2);
+    ek_clear_im2col(im2col, s->depth, 2);
 #else
-    memset(patch, 0, (size_t)(4 * line_bytes));
+    memset(im2col, 0, (size_t)(4 * line_bytes));
 #endif
     for (int32_t batch = 0; batch < s->batches; batch++) {
         const int8_t *x = (const int8_t *)left + batch * s->left.batch_step;
@@ -85,9 +86,9 @@ EK_FUNCTION void ek_matmul_tiles(const ek_matmul_tiles_layer *layer, const void 
             ek_widen(&s->right, w + c * s->right.line_step, lines, s->depth, columns + c * line_bytes, 0);
         }
         for (int32_t row = 0, rows = s->rows; rows > 0; row += 4, rows -= 4) {
-            ek_widen(&s->left, x + row * s->left.line_step, rows, s->depth, patch, 1);
-            layer->dots(patch, columns, sums, end);
-            layer->finisher(&layer->finish, ek_tile_of(&s->tile, rows, &shorter), sums, out + row * s->tile.rows[1]);
+            ek_widen(&s->left, x + row * s->left.line_step, rows, s->depth, im2col, 1);
+            layer->dots(im2col, columns, sums, end);
+            layer->requantizer(&layer->requantization, ek_tile_of(&s->tile, rows, &shorter), sums, out + row * s->tile.rows[1]);
         }
     }
 }

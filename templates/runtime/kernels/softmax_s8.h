@@ -45,8 +45,8 @@ EK_INLINE void ek_reciprocals(int32_t sums[4])
             : "q0", "q1", "q2", "q3");
 #else
     for (int i = 0; i < 4; i++) {
-        int32_t x = START + ek_high(sums[i], SLOPE);
-        for (int step = 0; step < 3; step++) x += 4 * ek_high(x, ONE - ek_high(sums[i], x));
+        int32_t x = START + ek_doubling_high_mul(sums[i], SLOPE);
+        for (int step = 0; step < 3; step++) x += 4 * ek_doubling_high_mul(x, ONE - ek_doubling_high_mul(sums[i], x));
         sums[i] = x >= 1 << 30 ? INT32_MAX : 2 * x;
     }
 #endif

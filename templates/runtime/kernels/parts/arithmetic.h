@@ -45,6 +45,10 @@ typedef float EK_MAY_ALIAS ek_f32;
     EK_PLACE_CODE
 #define EK_UNUSED __attribute__((unused))
 
+/* Asserts the size of a record where pointers have 4 bytes, and where they have 8. */
+#define EK_ASSERT_SIZE(type, with_4, with_8)                                                                           \
+    EK_STATIC_ASSERT(sizeof(type) == (sizeof(void *) == 4 ? with_4 : with_8), size_of_##type)
+
 /* The real number multiplier * 2^(shift - 31). */
 typedef struct {
     int32_t multiplier, shift;
@@ -67,7 +71,7 @@ EK_INLINE void ek_put(void *array, int32_t i, int size, int32_t value)
 EK_INLINE int32_t ek_wrapping_add(int32_t a, int32_t b) { return (int32_t)((uint32_t)a + (uint32_t)b); }
 
 /* a * b / 2^31, halves rounded up. */
-EK_INLINE int32_t ek_high(int32_t a, int32_t b) { return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31); }
+EK_INLINE int32_t ek_doubling_high_mul(int32_t a, int32_t b) { return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31); }
 
 /* x / 2^bits, halves rounded away from zero. */
 EK_INLINE int32_t ek_round_shift(int32_t x, int32_t bits)
@@ -79,11 +83,11 @@ EK_INLINE int32_t ek_round_shift(int32_t x, int32_t bits)
 /* x times a factor, with the two roundings of a 32-bit accumulator. */
 EK_INLINE int32_t ek_scale(int32_t x, ek_factor f)
 {
-    return ek_round_shift(ek_high((int32_t)((uint32_t)x << ek_max(f.shift, 0)), f.multiplier), ek_max(-f.shift, 0));
+    return ek_round_shift(ek_doubling_high_mul((int32_t)((uint32_t)x << ek_max(f.shift, 0)), f.multiplier), ek_max(-f.shift, 0));
 }
 
 /* x times a factor, with the one rounding of a 64-bit accumulator. The multiplier's low 16 bits are zero. */
-EK_INLINE int32_t ek_scale_wide(int64_t x, ek_factor f)
+EK_INLINE int32_t ek_scale_rounding_once(int64_t x, ek_factor f)
 {
 #if EK_HELIUM
     const uint64_t product = (uint64_t)x * (uint32_t)(f.multiplier >> 16);
@@ -131,7 +135,7 @@ EK_INLINE int32_t ek_dot_four(int32_t even, int32_t odd, const int8_t *weights, 
 #endif
 
 /* a * b / 2^32 + offset, halves rounded up. */
-EK_INLINE int32_t ek_upper(int32_t a, int32_t b, int32_t offset)
+EK_INLINE int32_t ek_high_mul_add(int32_t a, int32_t b, int32_t offset)
 {
 #if EK_DSP
     if (__builtin_constant_p(offset) && offset == 0) __asm__("smmulr %0, %1, %2" : "=r"(a) : "r"(a), "r"(b));
@@ -142,26 +146,26 @@ EK_INLINE int32_t ek_upper(int32_t a, int32_t b, int32_t offset)
 #endif
 }
 
-/* ek_high plus an offset, for a multiplier of at least 2^30. Doubled, that wraps by 2^32; x makes up for it. */
-EK_INLINE int32_t ek_high_plus(int32_t x, int32_t multiplier, int32_t offset)
+/* ek_doubling_high_mul plus an offset, for a multiplier of at least 2^30. Doubled, that wraps by 2^32; x makes up for it. */
+EK_INLINE int32_t ek_doubling_high_mul_add(int32_t x, int32_t multiplier, int32_t offset)
 {
-    return ek_upper(x, (int32_t)(2u * (uint32_t)multiplier), x + offset);
+    return ek_high_mul_add(x, (int32_t)(2u * (uint32_t)multiplier), x + offset);
 }
 
 /* ek_scale for an x of at most 2^30 either way, and a multiplier that is 0 or at least 2^30. */
 EK_INLINE int32_t ek_scale_small(int32_t x, ek_factor f)
 {
     if (!EK_LIKELY(f.shift < 0 && f.shift > -31)) return ek_scale(x, f);
-    return (ek_high_plus(x, f.multiplier, 1 << (-f.shift - 1)) + (x >> 31)) >> -f.shift;
+    return (ek_doubling_high_mul_add(x, f.multiplier, 1 << (-f.shift - 1)) + (x >> 31)) >> -f.shift;
 }
 
-/* ek_scale(x, {multiplier, -bits}) + zero_point in a plain layer, given offset = ek_short_offset(zero_point, bits). */
-EK_INLINE int32_t ek_scale_short(int32_t x, int32_t multiplier, int32_t bits, int32_t offset)
+/* ek_scale(x, {multiplier, -bits}) + zero_point in a plain layer, given offset = ek_fast_offset(zero_point, bits). */
+EK_INLINE int32_t ek_scale_fast(int32_t x, int32_t multiplier, int32_t bits, int32_t offset)
 {
-    return (ek_high_plus(x, multiplier, offset) + (x >> 31)) >> bits;
+    return (ek_doubling_high_mul_add(x, multiplier, offset) + (x >> 31)) >> bits;
 }
 
-EK_INLINE int32_t ek_short_offset(int32_t zero_point, int32_t bits)
+EK_INLINE int32_t ek_fast_offset(int32_t zero_point, int32_t bits)
 {
     return (int32_t)((uint32_t)(2 * zero_point + 1) << (bits - 1));
 }

@@ -5,20 +5,20 @@
 
 #include "dot.h"
 #include "dots.h"
-#include "finish_row.h"
+#include "requantize_row.h"
 #include "segment.h"
-
-enum { EK_ROW_CHANNELS = 256 }; /* finished at a time; the scratch holds the row, then their sums */
 
 typedef struct {
     const ek_rows *shape;
     const int8_t *weights; /* of a multiple of 4 channels in each group, padded with zeros to a multiple of 4 deep */
     int32_t channels;
-    ek_finish finish;
+    int32_t block_channels; /* so many are requantized at a time */
+    int32_t sums_offset;    /* the scratch holds the row, and from here their sums */
+    ek_requantization requantization;
     ek_dots *split_dots; /* for ek_conv_rows_split */
 } ek_rows_layer;
 
-enum { EK_ROWS_WHOLE, EK_ROWS_SPLIT, EK_ROWS_DEEP };
+enum { EK_ROWS_WHOLE, EK_ROWS_SPLIT, EK_ROWS_SUM64 };
 
 #define EK_FOUR_DOTS(bits, load_x, load_w, bytes)                                                                      \
     __asm__("dlstp." bits " lr, %[depth]\n"                                                                            \
@@ -81,7 +81,7 @@ EK_INLINE void ek_conv_rows(const ek_rows_layer *layer, const void *first, const
     const ek_rows *shape = layer->shape;
     const int32_t depth = shape->depth;
     int8_t *const x = (int8_t *)scratch;
-    ek_s32 *const sums = (ek_s32 *)scratch + depth * size / 4;
+    ek_s32 *const sums = (ek_s32 *)(void *)(x + layer->sums_offset);
     for (int32_t plane = 0; plane < shape->planes; plane++) {
         const int8_t *inputs[2];
         ek_plane(shape, first, second, plane, inputs);
@@ -89,20 +89,20 @@ EK_INLINE void ek_conv_rows(const ek_rows_layer *layer, const void *first, const
             int8_t *out = (int8_t *)output + (plane * shape->plane_steps[2] + row * shape->row_step);
             ek_gather_row(shape, inputs, row, x, size);
             if (method == EK_ROWS_SPLIT) ek_split_bytes(x, depth);
-            for (int32_t done = 0; done < layer->channels; done += EK_ROW_CHANNELS) {
-                const int32_t count = ek_min(layer->channels - done, EK_ROW_CHANNELS);
+            for (int32_t done = 0; done < layer->channels; done += layer->block_channels) {
+                const int32_t count = ek_min(layer->channels - done, layer->block_channels);
                 const int8_t *w = layer->weights + plane * shape->group_weights + done * depth;
-                const int32_t *channels = layer->finish.channels + plane * shape->group_channels + done * 3;
-                if (method == EK_ROWS_DEEP) {
+                const int32_t *channels = layer->requantization.channels + plane * shape->group_channels + done * 3;
+                if (method == EK_ROWS_SUM64) {
                     for (int32_t c = 0; c < count; c++) {
-                        const int64_t sum = ek_dot_wide(x, w + c * depth, depth, 1);
-                        ek_put(out, done + c, size, ek_finish_any(&layer->finish, channels, c, sum));
+                        const int64_t sum = ek_dot_sum64(x, w + c * depth, depth, 1);
+                        ek_put(out, done + c, size, ek_requantize_any(&layer->requantization, channels, c, sum));
                     }
                     continue;
                 }
                 if (method == EK_ROWS_SPLIT) layer->split_dots(x, w, sums, sums + count);
                 else for (int32_t c = 0; c < count; c += 4) ek_four_dots(x, w + c * depth, depth, sums + c, size);
-                ek_finish_row(&layer->finish, channels, sums, out + done * size, count, size);
+                ek_requantize_row(&layer->requantization, channels, sums, out + done * size, count, size);
             }
         }
     }

@@ -3,19 +3,20 @@
 #define EK_PARTS_CONV_TILES_H
 
 #include "dots.h"
-#include "finish_tile.h"
+#include "requantize_tile.h"
 #include "segment.h"
 
 /* Segments start at multiples of 4, with weights of zero between them. One that starts inside a vector ends there. */
 typedef struct {
     ek_tile tile;
     ek_rows rows;
+    int32_t im2col_offset;
     ek_dots *dots;
-    ek_tile_finisher *finisher;
+    ek_tile_requantizer *requantizer;
 } ek_tiles_shape;
 
 typedef struct {
-    ek_finish finish;
+    ek_requantization requantization;
     const ek_tiles_shape *shape;
     const int8_t *weights;
 } ek_tiles_layer;
@@ -94,10 +95,10 @@ EK_INLINE void ek_gather_tile(const ek_segment *s, ek_four x, int8_t *to, int32_
         }
     }
     EK_ROLLED for (; k < count; k++) {
-        ek_put(to + EK_PATCH_AT(0, k, depth, size), 0, 2, ek_get(x.a + k * step, 0, size));
-        ek_put(to + EK_PATCH_AT(1, k, depth, size), 0, 2, ek_get(x.b + k * step, 0, size));
-        ek_put(to + EK_PATCH_AT(2, k, depth, size), 0, 2, ek_get(x.c + k * step, 0, size));
-        ek_put(to + EK_PATCH_AT(3, k, depth, size), 0, 2, ek_get(x.d + k * step, 0, size));
+        ek_put(to + EK_IM2COL_AT(0, k, depth, size), 0, 2, ek_get(x.a + k * step, 0, size));
+        ek_put(to + EK_IM2COL_AT(1, k, depth, size), 0, 2, ek_get(x.b + k * step, 0, size));
+        ek_put(to + EK_IM2COL_AT(2, k, depth, size), 0, 2, ek_get(x.c + k * step, 0, size));
+        ek_put(to + EK_IM2COL_AT(3, k, depth, size), 0, 2, ek_get(x.d + k * step, 0, size));
     }
 }
 
@@ -118,17 +119,17 @@ EK_INLINE void ek_gather_tile(const ek_segment *s, ek_four x, int8_t *restrict t
 
 #endif
 
-/* The scratch holds the sums of an even number of channels, then the patch. */
+/* The scratch holds the sums of an even number of channels, then the im2col. */
 EK_INLINE void ek_conv_tiles(const ek_tiles_layer *layer, const void *first, const void *second, void *output,
                              void *scratch, int size)
 {
     const ek_tiles_shape *shape = layer->shape;
     const int8_t *weights = layer->weights, *inputs[2];
-    ek_finish finish = layer->finish;
+    ek_requantization requantization = layer->requantization;
     ek_tile shorter;
     ek_s32 *const sums = (ek_s32 *)scratch, *const end = sums + 4 * shape->tile.channels;
-    int8_t *const patch = (int8_t *)(end + 4 * (shape->tile.channels & 1));
-    ek_clear_patch(patch, shape->rows.depth, size);
+    int8_t *const im2col = (int8_t *)scratch + shape->im2col_offset;
+    ek_clear_im2col(im2col, shape->rows.depth, size);
     for (int32_t plane = 0; plane < shape->rows.planes; plane++) {
         int8_t *out = (int8_t *)output + plane * shape->rows.plane_steps[2];
         ek_plane(&shape->rows, first, second, plane, inputs);
@@ -136,13 +137,13 @@ EK_INLINE void ek_conv_tiles(const ek_tiles_layer *layer, const void *first, con
             const ek_segment *s = shape->rows.segments;
             do {
                 const ek_four x = ek_four_rows(inputs[s->second] + (s->offset + row * s->row_step), s->row_step, left);
-                ek_gather_tile(s, x, patch + s->at, shape->rows.depth, size);
+                ek_gather_tile(s, x, im2col + s->at, shape->rows.depth, size);
             } while (++s < shape->rows.end);
-            shape->dots(patch, weights, sums, end);
-            shape->finisher(&finish, ek_tile_of(&shape->tile, left, &shorter), sums, out + row * shape->rows.row_step);
+            shape->dots(im2col, weights, sums, end);
+            shape->requantizer(&requantization, ek_tile_of(&shape->tile, left, &shorter), sums, out + row * shape->rows.row_step);
         }
         weights += shape->rows.group_weights;
-        finish.channels += shape->rows.group_channels;
+        requantization.channels += shape->rows.group_channels;
     }
 }
 

@@ -3,14 +3,13 @@
 #define EK_PARTS_DEPTHWISE_H
 
 #include "depthwise_shape.h"
-#include "finish_row.h"
-
-enum { EK_DEPTHWISE_CHANNELS = 64 }; /* at a time; the scratch holds their sums */
+#include "requantize_row.h"
 
 typedef struct {
     const ek_depthwise_shape *shape;
     const int8_t *weights;
-    ek_finish finish;
+    int32_t block_channels; /* so many at a time; the scratch holds their sums */
+    ek_requantization requantization;
 } ek_depthwise_layer;
 
 /* Eight channels a turn. The even ones are in q2 and the odd ones in q3; vld2 and vst2 keep them in order. */
@@ -52,14 +51,14 @@ EK_INLINE void ek_depthwise(const ek_depthwise_layer *layer, const void *input, 
         for (int32_t row = 0; row < s.rows; row++) {
             const int8_t *x = (const int8_t *)input + (line * s.line_step + row * s.row_step);
             int8_t *out = (int8_t *)output + (line * s.out_line_step + row * s.out_row_step);
-            for (int32_t done = 0; done < s.channels; done += EK_DEPTHWISE_CHANNELS) {
-                const int32_t count = ek_min(s.channels - done, EK_DEPTHWISE_CHANNELS);
+            for (int32_t done = 0; done < s.channels; done += layer->block_channels) {
+                const int32_t count = ek_min(s.channels - done, layer->block_channels);
                 const int8_t *w = layer->weights + done;
                 ek_depthwise_tap(x + done * size, w, sums, count, size, 1);
                 for (int32_t t = 1; t < s.tap_count; t++) {
                     ek_depthwise_tap(x + (s.taps[t] + done * size), w + t * s.channels, sums, count, size, 0);
                 }
-                ek_finish_row(&layer->finish, layer->finish.channels + 3 * done, sums, out + done * size, count, size);
+                ek_requantize_row(&layer->requantization, layer->requantization.channels + 3 * done, sums, out + done * size, count, size);
             }
         }
     }

@@ -4,7 +4,7 @@
 
 #include "arithmetic.h"
 
-#define EK_DOT_WIDE_LOOP(load, bytes)                                                                                  \
+#define EK_DOT_SUM64_LOOP(load, bytes)                                                                                  \
     __asm__("dlstp.16 lr, %[depth]\n"                                                                                  \
             "1: vldrh.16 q0, [%[x]], #16\n" load " q1, [%[w]], #" bytes "\n"                                           \
             "vmlalva.s16 %[low], %[high], q0, q1\n"                                                                    \
@@ -14,13 +14,13 @@
             : "q0", "q1", "lr", "memory")
 
 /* int16 times int8 (size 1) or int16 (size 2). */
-EK_INLINE int64_t ek_dot_wide(const void *x, const void *w, int32_t depth, int size)
+EK_INLINE int64_t ek_dot_sum64(const void *x, const void *w, int32_t depth, int size)
 {
 #if EK_HELIUM
     uint32_t low = 0;
     register uint32_t high __asm__("r3") = 0; /* must be odd */
-    if (size == 1) EK_DOT_WIDE_LOOP("vldrb.s16", "8");
-    else EK_DOT_WIDE_LOOP("vldrh.16", "16");
+    if (size == 1) EK_DOT_SUM64_LOOP("vldrb.s16", "8");
+    else EK_DOT_SUM64_LOOP("vldrh.16", "16");
     return (int64_t)((uint64_t)high << 32 | low);
 #else
     int64_t sum = 0;

@@ -1,8 +1,8 @@
-/* The multiply-adds of a tile: four rows of activations, the patch, times every row of a weight matrix.
+/* The multiply-adds of a tile: four rows of activations, the im2col, times every row of a weight matrix.
 
    EK_DOTS_S8(name, depth) and EK_DOTS_S16(name, depth) define an ek_dots for int8 or int16 activations and int8
    weights. EK_DOTS_PAIRED(name, depth) defines one for int16 on both sides. The depth is a constant, so that the
-   loops are unrolled: a multiple of 4, or of 8 for EK_DOTS_PAIRED. EK_PATCH_AT gives an element's place in bytes. */
+   loops are unrolled: a multiple of 4, or of 8 for EK_DOTS_PAIRED. EK_IM2COL_AT gives an element's place in bytes. */
 #ifndef EK_PARTS_DOTS_H
 #define EK_PARTS_DOTS_H
 
@@ -11,7 +11,7 @@
 
 /* Writes sums[channel][row] up to `end`. Helium does an even number of channels, and loads up to 15 bytes past the
    last weight: the compiler leaves room for both. */
-typedef void ek_dots(const void *patch, const void *weights, ek_s32 *sums, const ek_s32 *end);
+typedef void ek_dots(const void *im2col, const void *weights, ek_s32 *sums, const ek_s32 *end);
 
 /* The starts of four rows. Where there are fewer, the last is repeated. */
 typedef struct {
@@ -26,22 +26,22 @@ EK_INLINE ek_four ek_four_rows(const int8_t *first, int32_t step, int32_t rows)
     return four;
 }
 
-/* Before the first tile: Helium multiplies whole vectors, so the patch's last ones must be zero past the depth. */
-EK_INLINE void ek_clear_patch(int8_t *patch, int32_t depth, int size)
+/* Before the first tile: Helium multiplies whole vectors, so the im2col's last ones must be zero past the depth. */
+EK_INLINE void ek_clear_im2col(int8_t *im2col, int32_t depth, int size)
 {
 #if EK_HELIUM
     __asm__ volatile("vmov.i32 q0, #0\n vstrw.32 q0, [%0]\n vstrw.32 q0, [%0, #16]\n"
                      "vstrw.32 q0, [%0, #32]\n vstrw.32 q0, [%0, #48]"
                      :
-                     : "r"(patch + ((depth * size - 1) & ~15) * 4)
+                     : "r"(im2col + ((depth * size - 1) & ~15) * 4)
                      : "q0", "memory");
 #else
-    (void)patch, (void)depth, (void)size;
+    (void)im2col, (void)depth, (void)size;
 #endif
 }
 
 #define EK_DOTS_IN_ASSEMBLY(name, text)                                                                                \
-    EK_NAKED void name(EK_UNUSED const void *patch, EK_UNUSED const void *weights, EK_UNUSED ek_s32 *sums,             \
+    EK_NAKED void name(EK_UNUSED const void *im2col, EK_UNUSED const void *weights, EK_UNUSED ek_s32 *sums,             \
                        EK_UNUSED const ek_s32 *end)                                                                    \
     {                                                                                                                  \
         __asm__(text);                                                                                                 \
@@ -49,14 +49,14 @@ EK_INLINE void ek_clear_patch(int8_t *patch, int32_t depth, int size)
 
 #if EK_HELIUM
 
-/* The patch keeps its type, in vectors: the first of each row, then the second of each, and so on. Lanes past the
+/* The im2col keeps its type, in vectors: the first of each row, then the second of each, and so on. Lanes past the
    depth are zero. */
-#define EK_PATCH_AT(row, k, depth, size) ((k) * (size) / 16 * 64 + (row) * 16 + (k) * (size) % 16)
+#define EK_IM2COL_AT(row, k, depth, size) ((k) * (size) / 16 * 64 + (row) * 16 + (k) * (size) % 16)
 
 /* Two channels at a time fill the eight even registers, the only ones that vmlav can write. The first vector of each
-   row stays in q4 to q7. r5 walks the patch, r1 and r3 the two channels' weights, and r11 the sums. r7 is their end,
+   row stays in q4 to q7. r5 walks the im2col, r1 and r3 the two channels' weights, and r11 the sums. r7 is their end,
    but counts turns during a deep loop. A step moves on by .Lw bytes of weights, and its last load by .Lx bytes of
-   patch; the last step uses both to reach the next channels, if it can. */
+   im2col; the last step uses both to reach the next channels, if it can. */
 #define EK_DOTS_FIRST(load, type)                                                                                      \
     load " q0, [r1], #.Lw\n vmlav" type " r0, q4, q0\n"                                                                \
     load " q1, [r3], #.Lw\n vmlav" type " r2, q5, q0\n"                                                                \
@@ -104,12 +104,12 @@ EK_INLINE void ek_clear_patch(int8_t *patch, int32_t depth, int size)
 
 #elif EK_DSP
 
-/* The patch is int16, in the pairs that sxtb16 makes of four weights: elements 0 and 2 of each row, then 1 and 3. */
-#define EK_PATCH_AT(row, k, depth, size) (((k) & ~3) * 8 + ((k) & 1) * 16 + (row) * 4 + ((k) & 2))
+/* The im2col is int16, in the pairs that sxtb16 makes of four weights: elements 0 and 2 of each row, then 1 and 3. */
+#define EK_IM2COL_AT(row, k, depth, size) (((k) & ~3) * 8 + ((k) & 1) * 16 + (row) * 4 + ((k) & 2))
 
-/* One channel at a time: r4 to r7 are its four sums. r0 walks the patch, which it loads into r3, r8, r10 and r11.
+/* One channel at a time: r4 to r7 are its four sums. r0 walks the im2col, which it loads into r3, r8, r10 and r11.
    r1 walks the weights: `weights` puts their next two pairs in r12 and lr. r2 walks the sums, but counts turns during
-   a deep loop. The stack holds the patch's start and the end of the sums. */
+   a deep loop. The stack holds the im2col's start and the end of the sums. */
 #define EK_DOTS_PAIR(pair)                                                                                             \
     "ldm r0!, {r3, r8, r10, r11}\n smlad r4, r3, " pair ", r4\n smlad r5, r8, " pair ", r5\n"                          \
     "smlad r6, r10, " pair ", r6\n smlad r7, r11, " pair ", r7\n"
@@ -138,23 +138,23 @@ EK_INLINE void ek_clear_patch(int8_t *patch, int32_t depth, int size)
 
 #else
 
-/* The patch is int16, one row after another. */
-#define EK_PATCH_AT(row, k, depth, size) (((row) * (depth) + (k)) * 2)
+/* The im2col is int16, one row after another. */
+#define EK_IM2COL_AT(row, k, depth, size) (((row) * (depth) + (k)) * 2)
 
 #if EK_WEBASSEMBLY
 /* Two channels at a time, as with Helium. The weights and the sums have room for an even number. */
 #define EK_DOTS(name, depth, weight)                                                                                   \
-    EK_FUNCTION void name(const void *patch, const void *weights, ek_s32 *sums, const ek_s32 *end)                     \
+    EK_FUNCTION void name(const void *im2col, const void *weights, ek_s32 *sums, const ek_s32 *end)                     \
     {                                                                                                                  \
         for (const weight *w = (const weight *)weights; sums < end; w += 2 * depth, sums += 8) {                       \
-            ek_wasm_dots((const int8_t *)patch, (const int8_t *)w, sums, depth, sizeof(weight));                       \
+            ek_wasm_dots((const int8_t *)im2col, (const int8_t *)w, sums, depth, sizeof(weight));                       \
         }                                                                                                              \
     }
 #else
 #define EK_DOTS(name, depth, weight)                                                                                   \
-    EK_FUNCTION void name(const void *patch, const void *weights, ek_s32 *sums, const ek_s32 *end)                     \
+    EK_FUNCTION void name(const void *im2col, const void *weights, ek_s32 *sums, const ek_s32 *end)                     \
     {                                                                                                                  \
-        const ek_s16 *x = (const ek_s16 *)patch;                                                                       \
+        const ek_s16 *x = (const ek_s16 *)im2col;                                                                       \
         for (const weight *w = (const weight *)weights; sums < end; w += depth, sums += 4) {                           \
             int32_t a = 0, b = 0, c = 0, d = 0;                                                                        \
             for (int k = 0; k < depth; k++) {                                                                          \

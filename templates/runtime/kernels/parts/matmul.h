@@ -5,12 +5,12 @@
 #include "dot.h"
 #include "matmul_shape.h"
 
-/* One row of int16 times all columns, scaled. EK_WIDE_ROW(name, depth) defines it for a depth of up to 56. */
+/* One row of int16 times all columns, scaled. EK_MATMUL_ROW_S16(name, depth) defines it for a depth of up to 56. */
 typedef struct {
     int32_t columns, column_step, out_step, multiplier, bits;
-} ek_wide_columns;
+} ek_matmul_columns;
 
-typedef void ek_wide_row(const int8_t *x, const int8_t *w, int8_t *out, const ek_wide_columns *c);
+typedef void ek_matmul_row_s16(const int8_t *x, const int8_t *w, int8_t *out, const ek_matmul_columns *c);
 
 #if EK_HELIUM
 /* The row stays in q0 to q6. Its last vector is loaded under a predicate, as is each column's. */
@@ -18,9 +18,9 @@ typedef void ek_wide_row(const int8_t *x, const int8_t *w, int8_t *out, const ek
     ".irp n, 0, 1, 2, 3, 4, 5, 6\n"                                                                                    \
     ".if 8 * \\n + 8 <= .Ldepth\n vldrh.16 " to ", [" from ", #16 * \\n]\n"                                            \
     ".elseif 8 * \\n < .Ldepth\n vpst\n vldrht.16 " to ", [" from ", #16 * \\n]\n .endif\n" then ".endr\n"
-#define EK_WIDE_ROW(name, depth)                                                                                       \
+#define EK_MATMUL_ROW_S16(name, depth)                                                                                       \
     EK_NAKED void name(EK_UNUSED const int8_t *x, EK_UNUSED const int8_t *w, EK_UNUSED int8_t *out,                    \
-                       EK_UNUSED const ek_wide_columns *c)                                                             \
+                       EK_UNUSED const ek_matmul_columns *c)                                                             \
     {                                                                                                                  \
         __asm__(".set .Ldepth, " #depth "\n"                                                                           \
                 "push {r4-r8, r10, r11, lr}\n vpush {d8-d15}\n movs r4, #.Ldepth & 7\n vctp.16 r4\n"                   \
@@ -34,14 +34,14 @@ typedef void ek_wide_row(const int8_t *x, const int8_t *w, int8_t *out, const ek
                 "vpop {d8-d15}\n pop {r4-r8, r10, r11, pc}");                                                          \
     }
 #else
-#define EK_WIDE_ROW(name, depth)                                                                                       \
-    EK_FUNCTION void name(const int8_t *x, const int8_t *w, int8_t *out, const ek_wide_columns *columns)               \
+#define EK_MATMUL_ROW_S16(name, depth)                                                                                       \
+    EK_FUNCTION void name(const int8_t *x, const int8_t *w, int8_t *out, const ek_matmul_columns *columns)               \
     {                                                                                                                  \
-        const ek_wide_columns c = *columns;                                                                            \
+        const ek_matmul_columns c = *columns;                                                                            \
         const ek_factor factor = {c.multiplier << 16, 15 - c.bits};                                                    \
         for (int32_t i = 0; i < c.columns; i++) {                                                                      \
-            const int64_t sum = ek_dot_wide(x, w + i * c.column_step, depth, 2);                                       \
-            ek_put(out + i * c.out_step, 0, 2, ek_saturate_s16(ek_scale_wide(sum, factor)));                           \
+            const int64_t sum = ek_dot_sum64(x, w + i * c.column_step, depth, 2);                                       \
+            ek_put(out + i * c.out_step, 0, 2, ek_saturate_s16(ek_scale_rounding_once(sum, factor)));                           \
         }                                                                                                              \
     }
 #endif
@@ -50,7 +50,7 @@ typedef struct {
     ek_matmul_shape shape;
     ek_factor factor;
     int32_t zero_point;
-    ek_wide_row *row; /* for a short int16 depth, or null */
+    ek_matmul_row_s16 *row; /* for a short int16 depth, or null */
 } ek_matmul_layer;
 
 /* One output at a time, for int8 that is not plain (size 1), int16 (2) and float32 (4). */
@@ -58,7 +58,7 @@ EK_INLINE void ek_matmul(const ek_matmul_layer *layer, const void *left, const v
 {
     const ek_matmul_layer l = *layer;
     const ek_matmul_shape s = l.shape;
-    const ek_wide_columns all = {s.tile.channels, s.right.line_step, s.tile.channel_step, l.factor.multiplier >> 16,
+    const ek_matmul_columns all = {s.tile.channels, s.right.line_step, s.tile.channel_step, l.factor.multiplier >> 16,
                                  15 - l.factor.shift};
     for (int32_t batch = 0; batch < s.batches; batch++) {
         const int8_t *const columns = (const int8_t *)right + batch * s.right.batch_step;
@@ -75,7 +75,7 @@ EK_INLINE void ek_matmul(const ek_matmul_layer *layer, const void *left, const v
                 if (size == 4) {
                     *(ek_f32 *)out = ek_dot_f32((const ek_f32 *)(const void *)x, (const ek_f32 *)w, s.depth);
                 } else if (size == 2) {
-                    ek_put(out, 0, 2, ek_saturate_s16(ek_scale_wide(ek_dot_wide(x, w, s.depth, 2), l.factor)));
+                    ek_put(out, 0, 2, ek_saturate_s16(ek_scale_rounding_once(ek_dot_sum64(x, w, s.depth, 2), l.factor)));
                 } else {
                     int32_t sum = 0;
                     for (int32_t k = 0; k < s.depth; k++) {

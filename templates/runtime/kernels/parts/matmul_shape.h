@@ -2,7 +2,7 @@
 #ifndef EK_PARTS_MATMUL_SHAPE_H
 #define EK_PARTS_MATMUL_SHAPE_H
 
-#include "finish_tile.h"
+#include "requantize_tile.h"
 
 /* Steps are in bytes. */
 typedef struct {

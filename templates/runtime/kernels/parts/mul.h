@@ -31,10 +31,10 @@ EK_INLINE void ek_mul_line(const ek_mul_layer *layer, const int8_t *a, const int
     }
 #else
     if (size == 1 && l.low == INT8_MIN && l.high == INT8_MAX && l.factor.shift < 0 && l.factor.shift >= -22) {
-        const int32_t bits = -l.factor.shift, offset = ek_short_offset(l.zero_point, bits);
+        const int32_t bits = -l.factor.shift, offset = ek_fast_offset(l.zero_point, bits);
         for (int32_t i = 0; i < count; i++) {
             const int32_t x = (a[i] - l.a_zero_point) * (b[i] - l.b_zero_point);
-            out[i] = (int8_t)ek_saturate_s8(ek_scale_short(x, l.factor.multiplier, bits, offset));
+            out[i] = (int8_t)ek_saturate_s8(ek_scale_fast(x, l.factor.multiplier, bits, offset));
         }
         return;
     }

@@ -32,8 +32,8 @@ EK_INLINE v128_t ek_wasm_add_pairs(v128_t a, v128_t b)
     return wasm_i32x4_add(wasm_i32x4_shuffle(a, b, 0, 2, 4, 6), wasm_i32x4_shuffle(a, b, 1, 3, 5, 7));
 }
 
-/* Two channels' sums over the four int16 rows of a patch. The depth is a multiple of four. */
-EK_INLINE void ek_wasm_dots(const int8_t *patch, const int8_t *weights, void *result, int depth, int weight_size)
+/* Two channels' sums over the four int16 rows of a im2col. The depth is a multiple of four. */
+EK_INLINE void ek_wasm_dots(const int8_t *im2col, const int8_t *weights, void *result, int depth, int weight_size)
 {
     v128_t sums[2][4] = {{{0}}};
 #pragma clang loop unroll_count(16)
@@ -42,7 +42,7 @@ EK_INLINE void ek_wasm_dots(const int8_t *patch, const int8_t *weights, void *re
         const v128_t first = ek_wasm_load(weights + k * weight_size, count, weight_size);
         const v128_t second = ek_wasm_load(weights + (depth + k) * weight_size, count, weight_size);
         for (int row = 0; row < 4; row++) {
-            const v128_t x = ek_wasm_load(patch + 2 * (row * depth + k), count, 2);
+            const v128_t x = ek_wasm_load(im2col + 2 * (row * depth + k), count, 2);
             sums[0][row] = wasm_i32x4_add(sums[0][row], wasm_i32x4_dot_i16x8(first, x));
             sums[1][row] = wasm_i32x4_add(sums[1][row], wasm_i32x4_dot_i16x8(second, x));
         }
@@ -55,8 +55,8 @@ EK_INLINE void ek_wasm_dots(const int8_t *patch, const int8_t *weights, void *re
     }
 }
 
-/* ek_upper in each lane: the rounded upper word of a * b, plus the offset. */
-EK_INLINE v128_t ek_wasm_upper(v128_t a, int32_t b, v128_t offset)
+/* ek_high_mul_add in each lane: the rounded upper word of a * b, plus the offset. */
+EK_INLINE v128_t ek_wasm_high_mul_add(v128_t a, int32_t b, v128_t offset)
 {
     /* A compiler that saw the same factor in every lane would make slow 64-bit products of these. */
     const volatile v128_t hidden = wasm_i32x4_splat(b);
@@ -67,12 +67,12 @@ EK_INLINE v128_t ek_wasm_upper(v128_t a, int32_t b, v128_t offset)
     return wasm_i32x4_add(wasm_i32x4_shuffle(low, high, 1, 3, 5, 7), offset);
 }
 
-/* ek_quick_one for the four rows of an int8 channel, before any table. The results are the first four bytes. */
-EK_INLINE v128_t ek_wasm_quick_s8(const void *sums, const int32_t channel[3], int32_t zero_point)
+/* ek_packed_one for the four rows of an int8 channel, before any table. The results are the first four bytes. */
+EK_INLINE v128_t ek_wasm_packed_s8(const void *sums, const int32_t channel[3], int32_t zero_point)
 {
     const v128_t biased = wasm_i32x4_add(wasm_v128_load(sums), wasm_i32x4_splat(channel[0]));
-    const v128_t scaled = ek_wasm_upper(biased, (int32_t)(2u * (uint32_t)channel[1]), biased);
-    const v128_t words = ek_wasm_upper(scaled, 2 * channel[2], wasm_i32x4_splat(zero_point));
+    const v128_t scaled = ek_wasm_high_mul_add(biased, (int32_t)(2u * (uint32_t)channel[1]), biased);
+    const v128_t words = ek_wasm_high_mul_add(scaled, 2 * channel[2], wasm_i32x4_splat(zero_point));
     const v128_t halves = wasm_i16x8_narrow_i32x4(words, words);
     return wasm_i8x16_narrow_i16x8(halves, halves);
 }

@@ -1,0 +1,1 @@
+"""What the compiler works on: buffers and views of them, layers, and the records that kernels receive."""

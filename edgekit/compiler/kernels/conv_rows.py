@@ -1,0 +1,87 @@
+"""The convolutions that compute one output position at a time. A dense layer on one vector is such a layer."""
+
+from dataclasses import replace
+from itertools import accumulate
+
+import numpy as np
+
+from edgekit.compiler.ir import fixedpoint as fx
+from edgekit.compiler.ir.layers import Call, type_suffix
+from edgekit.compiler.ir.records import Array, Choice, Float32, InnerLoop, Int32, Pointer, Record
+from edgekit.compiler.kernels.requantize import Requantization, row_parameters
+from edgekit.compiler.kernels.segments import ConvOperands, Rows, Segment
+from edgekit.compiler.kernels.weights import FloatWeights, IntegerWeights, pad_axis
+
+_BLOCK_CHANNELS = 256
+_SPLIT_DEPTHS = range(16, 497, 16)
+"""At these depths Helium splits each int16 input into two bytes. See conv_rows_split.h."""
+
+
+class RowsLayer(Record, c_type="ek_rows_layer"):
+    shape: Pointer[Rows]
+    weights: Array
+    channels: Int32
+    block_channels: Int32
+    sums_offset: Int32
+    requantization: Requantization
+    split_dots: InnerLoop | None
+
+
+class FloatRowsLayer(Record, c_type="ek_rows_layer_f32"):
+    shape: Pointer[Rows]
+    weights: Array
+    bias: Array
+    channels: Int32
+    low: Float32
+    high: Float32
+
+
+def bind_rows(weights: IntegerWeights, operands: ConvOperands) -> Call | None:
+    output = operands.output
+    if operands.output_steps[2] != output.itemsize:
+        return None
+    matrix = pad_axis(pad_axis(weights.matrix, 1, 4), 2, 4)
+    _, padded_channels, depth = matrix.shape
+    parameters = row_parameters(weights)
+    is_split = output.itemsize == 2 and weights.in_fast_range and depth in _SPLIT_DEPTHS
+    layer = RowsLayer(
+        shape=Pointer(operands.rows(_placed_in_row(operands), matrix, parameters), "shape"),
+        weights=Array("weights", matrix),
+        channels=output.shape[2],
+        block_channels=min(padded_channels, _BLOCK_CHANNELS),
+        sums_offset=output.itemsize * depth,
+        requantization=Requantization.of(weights, _either_parameters(weights, parameters) if is_split else parameters),
+        split_dots=InnerLoop("EK_DOTS_SPLIT", depth) if is_split else None,
+    )
+    method = "split" if is_split else "sum64" if weights.needs_64_bits else type_suffix(output.buffer.dtype)
+    scratch = layer.sums_offset + 4 * layer.block_channels
+    return Call(f"ek_conv_rows_{method}", (Pointer(layer), *operands.pointers), scratch, "rows")
+
+
+def bind_float_rows(weights: FloatWeights, operands: ConvOperands) -> Call | None:
+    output = operands.output
+    if operands.output_steps[2] != output.itemsize:
+        return None
+    bias = Array("bias", weights.bias)
+    layer = FloatRowsLayer(
+        shape=Pointer(operands.rows(_placed_in_row(operands), weights.matrix, bias), "shape"),
+        weights=Array("weights", weights.matrix.transpose(0, 2, 1)),
+        bias=bias,
+        channels=output.shape[2],
+        low=weights.low,
+        high=weights.high,
+    )
+    return Call("ek_conv_rows_f32", (Pointer(layer), *operands.pointers), 4 * weights.matrix.shape[2], "rows")
+
+
+def _placed_in_row(operands: ConvOperands) -> list[Segment]:
+    """The segments are copied one after another to the start of the scratch."""
+    starts = accumulate((operands.output.itemsize * segment.count for segment in operands.segments), initial=0)
+    return [replace(segment, at=start) for segment, start in zip(operands.segments, starts, strict=False)]
+
+
+def _either_parameters(weights: IntegerWeights, unsplit: Array) -> Choice:
+    """Splitting takes 128 from every input, so a build that splits needs other biases."""
+    bias = fx.wrap(weights.bias + 128 * weights.matrix.sum(axis=2, dtype=np.int64))
+    split = row_parameters(replace(weights, bias=bias))
+    return Choice("EK_IF_SPLIT", replace(split, role="split_channels"), unsplit)

@@ -1,0 +1,86 @@
+"""The depthwise convolution with one output for each input channel."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from edgekit.compiler.ir.layers import Call, type_suffix
+from edgekit.compiler.ir.records import Array, Float32, Int32, Pointer, Record
+from edgekit.compiler.ir.views import View
+from edgekit.compiler.kernels.requantize import Requantization, row_parameters
+from edgekit.compiler.kernels.weights import FloatWeights, Weights
+
+_BLOCK_CHANNELS = 64
+
+
+class DepthwiseShape(Record, c_type="ek_depthwise_shape"):
+    taps: Array
+    tap_count: Int32
+    channels: Int32
+    lines: Int32
+    rows: Int32
+    line_step: Int32
+    row_step: Int32
+    out_line_step: Int32
+    out_row_step: Int32
+
+
+class DepthwiseLayer(Record, c_type="ek_depthwise_layer"):
+    shape: Pointer[DepthwiseShape]
+    weights: Array
+    block_channels: Int32
+    requantization: Requantization
+
+
+class FloatDepthwiseLayer(Record, c_type="ek_depthwise_layer_f32"):
+    shape: Pointer[DepthwiseShape]
+    weights: Array
+    bias: Array
+    low: Float32
+    high: Float32
+
+
+@dataclass(frozen=True, eq=False)
+class Depthwise:
+    """Binds the kernel. Each input is what one tap of the window sees. All operands are [line][row][channel]."""
+
+    weights: Weights
+
+    def __call__(self, inputs: Sequence[View], output: View) -> Call | None:
+        shape = _shape(inputs, output)
+        if shape is None:
+            return None
+        weights, by_tap = self.weights, Array("weights", self.weights.matrix[0].T)
+        layer: Record
+        if isinstance(weights, FloatWeights):
+            bias, scratch = Array("bias", weights.bias), 0
+            layer = FloatDepthwiseLayer(shape=shape, weights=by_tap, bias=bias, low=weights.low, high=weights.high)
+        else:
+            block = min(output.shape[2], _BLOCK_CHANNELS)
+            requantization, scratch = Requantization.of(weights, row_parameters(weights)), 4 * block
+            layer = DepthwiseLayer(shape=shape, weights=by_tap, block_channels=block, requantization=requantization)
+        function = f"ek_depthwise_{type_suffix(output.buffer.dtype)}"
+        return Call(function, (Pointer(layer), inputs[0], output), scratch, "elements")
+
+
+def _shape(taps: Sequence[View], output: View) -> Pointer[DepthwiseShape] | None:
+    first = taps[0]
+    steps, out_steps = first.steps(), output.steps()
+    if not (steps and out_steps and steps[2] == out_steps[2] == output.itemsize):
+        return None
+    if any(tap.buffer is not first.buffer or tap.steps() != steps for tap in taps):
+        return None
+    lines, rows, channels = output.shape
+    shape = DepthwiseShape(
+        taps=Array("taps", np.array([tap.start - first.start for tap in taps], np.int32)),
+        tap_count=len(taps),
+        channels=channels,
+        lines=lines,
+        rows=rows,
+        line_step=steps[0],
+        row_step=steps[1],
+        out_line_step=out_steps[0],
+        out_row_step=out_steps[1],
+    )
+    return Pointer(shape, "shape")

@@ -1,9 +1,0 @@
-/* Convolutions and dense layers in int16 whose sums may pass 32 bits. */
-#ifndef EK_CONV_ROWS_DEEP_H
-#define EK_CONV_ROWS_DEEP_H
-
-#include "parts/conv_rows.h"
-
-EK_ROWS_KERNEL(ek_conv_rows_deep, 2, EK_ROWS_DEEP)
-
-#endif

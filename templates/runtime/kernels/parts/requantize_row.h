@@ -1,0 +1,59 @@
+/* Finishes the sums of a row of neighbouring channels. */
+#ifndef EK_PARTS_REQUANTIZE_ROW_H
+#define EK_PARTS_REQUANTIZE_ROW_H
+
+#include "requantize.h"
+
+#if EK_HELIUM
+
+#define EK_ROW_LOOP(steps, width, bytes, ...)                                                                          \
+    __asm__ volatile("dlstp.32 lr, %[count]\n"                                                                         \
+                     "1: vldrw.32 q0, [%[sums]], #16\n"                                                                \
+                     "vldrw.32 q1, [%[channels]], #16\n"                                                               \
+                     "vadd.i32 q0, q0, q1\n"                                                                           \
+                     "vldrw.32 q1, [%[channels]], #16\n"                                                               \
+                     "vldrw.32 q2, [%[channels]], #16\n" steps "vstr" width ".32 q1, [%[out]], #" bytes "\n"           \
+                     "letp lr, 1b"                                                                                     \
+                     : [sums] "+&r"(sums), [channels] "+&r"(channels), [out] "+&l"(out)                                \
+                     : [count] "r"(count), __VA_ARGS__                                                                 \
+                     : "q0", "q1", "q2", "lr", "memory")
+
+#endif
+
+/* One output of any layer. `channels` is where its row's parameters start. */
+EK_FUNCTION int32_t ek_requantize_any(const ek_requantization *f, const int32_t *channels, int32_t channel, int64_t sum)
+{
+    const int32_t *own = channels + channel / 4 * 12 + channel % 4;
+    const ek_factor factor = {own[4], own[8]};
+    int32_t x;
+    if (f->rounds_once) {
+        /* A bias past 32 bits keeps its upper part in the low half of the multiplier, which is free. */
+        x = ek_scale_rounding_once(sum + own[0] + (int16_t)factor.multiplier * ((int64_t)1 << 32), factor);
+    } else {
+        x = ek_scale((int32_t)(sum + own[0]), factor);
+    }
+    x = ek_clamp(ek_wrapping_add(x, f->zero_point), f->low, f->high);
+    return f->table ? f->table[x + 128] : x;
+}
+
+EK_INLINE void ek_requantize_row(const ek_requantization *f, const int32_t *channels, const ek_s32 *sums, int8_t *out,
+                             int32_t count, int size)
+{
+    const int variant = size == 1 ? f->table != NULL : f->rounds_once;
+    if (!f->in_fast_range) {
+        for (int32_t c = 0; c < count; c++) ek_put(out, c, size, ek_requantize_any(f, channels, c, sums[c]));
+        return;
+    }
+#if EK_HELIUM
+    EK_REQUANTIZE_VECTOR(EK_ROW_LOOP, "q1", "q0, q2", size, variant)
+#else
+    const ek_requantization own = *f;
+    for (int32_t c = 0; c < count; c++) {
+        const int32_t *channel = channels + (c & ~3) * 2 + c;
+        const ek_factor factor = {channel[4], channel[8]};
+        ek_put(out, c, size, ek_requantize_one(&own, sums[c] + channel[0], factor, size, variant));
+    }
+#endif
+}
+
+#endif

@@ -1,0 +1,9 @@
+/* Finishes a tile to int16, with any steps. */
+#ifndef EK_REQUANTIZE_STRIDED_S16_H
+#define EK_REQUANTIZE_STRIDED_S16_H
+
+#include "parts/requantize_tile.h"
+
+EK_TILE_REQUANTIZER(ek_requantize_strided_s16, ek_requantize_strided, 2, 0)
+
+#endif

@@ -1,0 +1,9 @@
+/* Finishes a tile to int8, with any steps. */
+#ifndef EK_REQUANTIZE_STRIDED_S8_H
+#define EK_REQUANTIZE_STRIDED_S8_H
+
+#include "parts/requantize_tile.h"
+
+EK_TILE_REQUANTIZER(ek_requantize_strided_s8, ek_requantize_strided, 1, 0)
+
+#endif

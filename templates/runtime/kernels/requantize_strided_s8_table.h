@@ -1,0 +1,9 @@
+/* Finishes a tile to int8, with any steps and a table. */
+#ifndef EK_REQUANTIZE_STRIDED_S8_TABLE_H
+#define EK_REQUANTIZE_STRIDED_S8_TABLE_H
+
+#include "parts/requantize_tile.h"
+
+EK_TILE_REQUANTIZER(ek_requantize_strided_s8_table, ek_requantize_strided, 1, 1)
+
+#endif
