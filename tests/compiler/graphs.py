@@ -80,6 +80,14 @@ def binary(net):
         net.output(net.binary(name, *net.pick((a, b), (b, a)), activation(net)))
 
 
+def extremum(net):
+    shape = [net.pick(1, 2), net.between(1, 9), net.pick(1, 3, 8, 21)]
+    x = net.input(shape)
+    for name in ("MINIMUM", "MAXIMUM"):
+        other = net.pick(net.input, net.constant)(net.pick(shape, shape[-1:], ()))
+        net.output(net.op(name, net.pick([x, other], [other, x]), net.like(x, shape)))
+
+
 def unary(net):
     x = net.input((1, net.between(250, 700)), net.pick(None, None, (2**-12, 0), (2**-11, 0)))
     for _ in range(3):
@@ -205,7 +213,7 @@ def enhancer(net):
     net.output(net.conv(pointwise(net, net.conv(net.concat([x, skip], 3), width)), 8, (1, 3)))
 
 
-FAMILIES = (conv, depthwise, dense, matmul, binary, unary, softmax, pooling, tangle, states, enhancer)
+FAMILIES = (conv, depthwise, dense, matmul, binary, unary, softmax, pooling, tangle, states, enhancer, extremum)
 
 
 def random_cases(seeds, dtypes=DTYPES, families=FAMILIES):
