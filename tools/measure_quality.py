@@ -18,7 +18,7 @@ from edgekit.audio.samples import sample_audio
 from edgekit.errors import CheckError
 from edgekit.export import export_preset
 from edgekit.importers.releases import default_release
-from edgekit.models.presets import default_precision
+from edgekit.models.presets import preset_named
 from tools.scoring import Scorer
 
 
@@ -103,7 +103,7 @@ def main(pairs: Path, preset: str, weights: str | None, full: bool, recording: P
         scorers: dict[str, Scorer] = {}
 
         def build(**arguments: Any) -> Scorer:
-            arguments.setdefault("precision", default_precision(preset, chosen))
+            arguments.setdefault("precision", preset_named(preset).default_precision(chosen))
             if (key := repr(sorted(arguments.items()))) not in scorers:
                 output = Path(folder) / str(len(scorers))
                 bundle = export_preset(preset, weights=chosen, target="cortex-m55", output=output, **arguments)

@@ -1,1 +1,1 @@
-"""Audio files, the streaming STFT, the level tracker, and the built-in speech and noise."""
+"""Audio files, and the pipeline around a network: the STFT, offset and hum removal, the level tracker and the ends."""

@@ -13,6 +13,7 @@ from typing import Literal
 
 import numpy as np
 
+from edgekit.audio.c_stage import CMember, CStage, CStruct
 from edgekit.audio.stft import Framing
 
 
@@ -52,9 +53,30 @@ class Tuning:
     version: Literal[1] = 1  # bundles store this record, so what a version computes never changes
 
 
-STATE_FLOATS = 16
-"""The size of level.h's state."""
 _NONE = -1000.0
+"""A level below any real one, which stands for "no value yet"."""
+_RECENT_PEAK_IN_C = CStruct(
+    "recent_peak",
+    (
+        CMember("this_window", "largest value of the current window"),
+        CMember("last_window", "largest value of the window before it"),
+        CMember("frames", "frames so far in the current window"),
+    ),
+)
+_STATE_IN_C = CStruct(
+    "level_state",
+    (
+        CMember("level", "remembered peak level of speech, in dBFS"),
+        CMember("burst", "peak of the current sound above that level, in dBFS"),
+        CMember("burst_time", "seconds that this sound has lasted"),
+        CMember("crest", "peak level with a fast release, in dBFS"),
+        CMember("age", "seconds since the start of the stream, up to a limit"),
+        CMember("gain", "in dB"),
+        CMember("high", "highest recent level", struct=_RECENT_PEAK_IN_C),
+        CMember("negated_floor", "lowest recent level, negated", struct=_RECENT_PEAK_IN_C),
+        CMember("quiet_peak", "highest level of the last syllable", struct=_RECENT_PEAK_IN_C),
+    ),
+)
 
 
 class _RecentPeak:
@@ -77,28 +99,32 @@ class _RecentPeak:
 
 
 class LevelTracker:
-    """The gain of each frame of one stream."""
+    """Computes the gain for each frame of one stream."""
 
     def __init__(self, framing: Framing, tuning: Tuning) -> None:
         self._tuning = tuning
         self._first_bin = max(2, round(tuning.lowest_hz * framing.n_fft / framing.sample_rate))
-        self._power_scale = 2 / (framing.n_fft * float(np.sum(framing.window**2)))
+        self._power_scale = 2 / (framing.n_fft * float(np.sum(framing.analysis_window**2)))
         self._step = framing.hop / framing.sample_rate
         # The floor is the lowest recent level, which is the peak of the negated levels.
         self._high, self._negated_floor, self._quiet_peak = (
             _RecentPeak(max(1, int(seconds / self._step)))
             for seconds in (tuning.window, tuning.window, tuning.quiet_window)
         )
-        self._level, self._burst, self._burst_time = tuning.first_level, _NONE, 0.0
-        self._crest, self._age, self._gain = _NONE, 0.0, 0.0
+        self._level = tuning.first_level
+        self._burst = _NONE
+        self._burst_time = 0.0
+        self._crest = _NONE
+        self._age = 0.0
+        self._gain = 0.0
 
-    def defines(self) -> dict[str, int | float]:
-        """What level.h needs."""
-        only_here = ("window", "quiet_window", "lowest_hz", "version")
-        values = {name: value for name, value in asdict(self._tuning).items() if name not in only_here}
+    def in_c(self) -> CStage:
+        not_in_c = ("window", "quiet_window", "lowest_hz", "version")
+        values = {name: value for name, value in asdict(self._tuning).items() if name not in not_in_c}
         values |= {"first_bin": self._first_bin, "power_scale": self._power_scale, "step": self._step}
         values |= {"window_frames": self._high.window_frames, "quiet_frames": self._quiet_peak.window_frames}
-        return {f"EK_LEVEL_{name.upper()}": value for name, value in values.items()}
+        defines = {f"EK_LEVEL_{name.upper()}": value for name, value in values.items()}
+        return CStage("runtime/level.h", _STATE_IN_C, defines)
 
     def gains(self, spectra: np.ndarray) -> np.ndarray:
         """Amplitude gains for complex (frames, bins) spectra."""

@@ -4,16 +4,17 @@ An offset shows in bin 0 as a value that keeps its sign, where sound changes it 
 Nothing is removed until the sign has been steady, so audio without an offset passes untouched.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
 from pydantic import PositiveFloat
 
+from edgekit.audio.c_stage import CMember, CStage, CStruct
 from edgekit.audio.stft import Framing
 
 _NEGLIGIBLE = 1e-4
-"""A bin is left alone when an offset reaches it with less than this share of what it puts into bin 0."""
+"""A bin is left alone when an offset's leakage into it is less than this share of the offset's value in bin 0."""
 
 
 @dataclass(frozen=True)
@@ -28,24 +29,35 @@ class OffsetTuning:
 
 
 class OffsetRemover:
-    """One stream. The offset is a running mean of bin 0, and it is subtracted from every bin that it leaks into."""
+    """Estimates one stream's offset as a running mean of bin 0, and subtracts it from every bin that it leaks into."""
 
     def __init__(self, framing: Framing, tuning: OffsetTuning) -> None:
-        leakage = np.fft.rfft(framing.window) / framing.window.sum()
+        leakage = np.fft.rfft(framing.analysis_window) / framing.analysis_window.sum()
         self.leakage = leakage[: np.flatnonzero(np.abs(leakage) > _NEGLIGIBLE)[-1] + 1].astype(np.complex64)
         step_seconds = framing.hop / framing.sample_rate
         self._tuning = tuning
         self._mean = _RunningMean(step_seconds / tuning.mean_seconds)
         self._sign = _RunningMean(step_seconds / tuning.sign_seconds)
 
-    def defines(self) -> dict[str, int | float]:
-        """What offset.h needs."""
-        signs = {name: value for name, value in asdict(self._tuning).items() if name.endswith("_sign")}
-        values = signs | {"mean_rate": self._mean.rate, "sign_rate": self._sign.rate, "bins": len(self.leakage)}
-        return {f"EK_OFFSET_{name.upper()}": value for name, value in values.items()}
+    def in_c(self, lookahead: int) -> CStage:
+        """`lookahead` is the frames by which the back end delays the spectrum."""
+        state = (
+            CMember("mean", "running mean of bin 0"),
+            CMember("sign", "running mean of the sign of bin 0"),
+            CMember("removed", "the offsets that were subtracted, newest frame first", (lookahead + 1,)),
+        )
+        defines = {
+            "EK_OFFSET_LEAST_SIGN": self._tuning.least_sign,
+            "EK_OFFSET_FULL_SIGN": self._tuning.full_sign,
+            "EK_OFFSET_MEAN_RATE": self._mean.rate,
+            "EK_OFFSET_SIGN_RATE": self._sign.rate,
+            "EK_OFFSET_BINS": len(self.leakage),
+        }
+        tables = {"ek_offset_leakage": self.leakage.view(np.float32)}
+        return CStage("runtime/offset.h", CStruct("offset_state", state), defines, tables)
 
     def remove(self, spectra: np.ndarray) -> np.ndarray:
-        """Complex (frames, bins) spectra without the offset."""
+        """Gives the complex (frames, bins) spectra without the offset."""
         if not len(spectra):
             return spectra
         values, tuning = spectra[:, 0].real, self._tuning

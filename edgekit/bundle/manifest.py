@@ -1,6 +1,7 @@
 """manifest.json: what a bundle is and how it was made. Every fact about a tensor is read back from the .tflite."""
 
 import hashlib
+from enum import StrEnum
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Any, Literal, Self
 
@@ -115,6 +116,19 @@ class AudioInfo(_Record):
         return cls(**sizes, delay=delay, latency=delay + framing.hop)
 
 
+class ConditionName(StrEnum):
+    """The conditions in which verify listens to a bundle. verify/conditions.py makes the audio for each."""
+
+    CLIPS = "clips"
+    STREAM = "stream"
+    QUIET = "quiet"
+    LOUD = "loud"
+    ROOMS = "rooms"
+    TRANSIENTS = "transients"
+    TALKERS = "talkers"
+
+
+EVERYDAY_CONDITIONS = (ConditionName.ROOMS, ConditionName.TRANSIENTS, ConditionName.TALKERS)
 Margin = Annotated[float, Field(ge=28, allow_inf_nan=False)]
 
 
@@ -129,12 +143,11 @@ class Gate(_Record):
 
     @classmethod
     def of(cls, pipeline: Pipeline) -> "Gate":
-        """That of a new bundle. docs/quality.md relates the margins to PESQ."""
-        steady = dict.fromkeys(("clips", "stream", "quiet", "loud"), 30.5)
-        # Float itself hesitates in these scenes, which takes some decibels from every model's margin.
-        everyday = dict.fromkeys(("rooms", "transients", "talkers"), 28.0)
-        # Input that is brought to one level fills the ranges better, so more is expected of it.
-        return cls(short_check=32.0 if pipeline.follows_level else 30.5, conditions=steady | everyday)
+        """The gate for a new bundle. docs/quality.md relates the margins to PESQ."""
+        # In everyday scenes even the float model is unsure what to keep, which lowers every model's margin.
+        conditions = {name.value: 28.0 if name in EVERYDAY_CONDITIONS else 30.5 for name in ConditionName}
+        # Input that is brought to one level fills the integer ranges better, so more is expected of it.
+        return cls(short_check=32.0 if pipeline.follows_level else 30.5, conditions=conditions)
 
 
 class LayerInfo(_Record):
@@ -155,7 +168,7 @@ class Manifest(_Record):
     """`format_version` is that of the files on disk. migration.py fills in what an earlier format lacks.
 
     `params` and `settings` tell how the bundle was made, and `pipeline` what its C does around the network.
-    The user's own Keras model has no audio stages, so it has no `params`, `audio`, `pipeline` or `gate`.
+    A bundle without audio stages has no `audio`, `pipeline` or `gate`. One without a model family has no `params`.
     """
 
     format_version: Literal[1, 2] = 2
@@ -180,9 +193,8 @@ class Manifest(_Record):
 
     @model_validator(mode="after")
     def _audio_facts_agree(self) -> Self:
-        if self.audio != (AudioInfo.of(self.pipeline) if self.pipeline else None) or bool(self.gate) != bool(
-            self.audio
-        ):
+        expected = AudioInfo.of(self.pipeline) if self.pipeline else None
+        if self.audio != expected or bool(self.gate) != bool(self.audio):
             raise ValueError("the pipeline and the audio facts do not agree")
         return self
 

@@ -11,7 +11,8 @@ from pydantic import TypeAdapter
 from edgekit.audio.ends.complex_mask import ComplexMask
 from edgekit.audio.ends.deep_filter import DeepFilter
 from edgekit.audio.level import Tuning
-from edgekit.audio.pipeline import Pipeline, StftRecord
+from edgekit.audio.pipeline import Pipeline
+from edgekit.audio.stft import StftRecord
 from edgekit.models.family import Settings
 from edgekit.models.presets import Params
 

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import BaseModel
 
 from edgekit import __version__
+from edgekit.audio.pipeline import Pipeline
 from edgekit.bundle.fit import check_fit, estimate
 from edgekit.bundle.folder import MODEL, REFERENCE, write_files
 from edgekit.bundle.layout import AudioStages, Layout
@@ -22,7 +24,7 @@ from edgekit.bundle.tflm import plan_micro
 from edgekit.common.rendering import c_type, render, runtime_headers
 from edgekit.compiler import compile_network
 from edgekit.graph.reader import read_graph
-from edgekit.models.family import Family, Settings
+from edgekit.models.family import Settings
 from edgekit.models.presets import Precision
 from edgekit.runners.host import HostRunner
 from edgekit.runners.toolchain import CORES
@@ -34,15 +36,20 @@ _OTHER_FILES = ("zephyr/CMakeLists.txt", "examples/main.c", "examples/benchmark.
 
 @dataclass(frozen=True)
 class Recipe:
-    """How a bundle's model was made, and for what. `family` is None for the user's own Keras model."""
+    """How a bundle's model was made, and for what target.
+
+    With a `pipeline` the bundle has the audio interface, and without one it has the tensor interface.
+    `preset`, `params` and `settings` are only recorded in the manifest. A user's own model has none of them.
+    """
 
     name: str
     precision: Precision
     engine: Engine
     target: Target
     weights: WeightSource
+    pipeline: Pipeline | None = None
     preset: str | None = None
-    family: Family | None = None
+    params: BaseModel | None = None
     settings: Settings = Settings()  # noqa: RUF009 (frozen)
     calibration: dict[str, int] | None = None
     header: str = ""
@@ -50,30 +57,29 @@ class Recipe:
 
 
 class Renderer:
-    """Compiles the network and checks the fit when it is made; `files` renders."""
+    """The constructor compiles the network and checks that it fits the target. `files` then renders the bundle."""
 
     def __init__(self, recipe: Recipe, network: bytes, reference: bytes, whole_graph: bytes | None = None) -> None:
         self._header = recipe.header
         self._model, self._reference = whole_graph or network, reference
         graph, self._program = read_graph(network), compile_network(network)
         self._interface = Interface.of(graph)
-        pipeline = recipe.family.pipeline(recipe.settings) if recipe.family else None
+        pipeline = recipe.pipeline
         self._stages = stages = AudioStages.of(pipeline) if pipeline else None
         self._layout = layout = Layout.of(self._program, self._interface, stages)
         self._micro = micro = plan_micro(graph) if recipe.engine == "tflm" else None
         audio = stages.audio if stages else None
         weights = len(network) if micro else self._program.constant_bytes
         tables = sum(table.nbytes for table in stages.tables.values()) if stages else 0
-        working = micro.mcu_arena_bytes + 4 * layout.packed_floats if micro else 4 * layout.scratch_floats
-        sizes = (weights + tables, working + 4 * sum(layout.members.values()))
-        needs = estimate(graph, self._program.macs, recipe.target.core, recipe.engine, *sizes, audio)
+        context_bytes = layout.context_bytes(micro.mcu_arena_bytes if micro else None)
+        needs = estimate(
+            graph, self._program.macs, recipe.target.core, recipe.engine, weights + tables, context_bytes, audio
+        )
         self.fit = check_fit(needs, audio, recipe.target)
         self.manifest = Manifest(
-            **{key: value for key, value in vars(recipe).items() if key not in ("family", "header")},
+            **{key: value for key, value in vars(recipe).items() if key != "header"},
             whole_graph=bool(whole_graph),
-            params=recipe.family.params if recipe.family else None,  # type: ignore[arg-type]
             audio=audio,
-            pipeline=pipeline,
             gate=Gate.of(pipeline) if pipeline else None,
             tensors=Interface.of(read_graph(whole_graph)) if whole_graph else self._interface,
             layers=[LayerInfo(name=layer.name, kind=layer.kind, macs=layer.macs) for layer in self._program.layers],
@@ -83,17 +89,17 @@ class Renderer:
         )
 
     def _model_id(self) -> str:
-        """It differs whenever the network or what goes around it does."""
+        """A hash of the network and of its audio pipeline."""
         pipeline = self.manifest.pipeline.model_dump_json() if self.manifest.pipeline else ""
         return hashlib.sha256(self._model + pipeline.encode()).hexdigest()[:16]
 
-    def _context(self) -> dict[str, Any]:
+    def _template_values(self) -> dict[str, Any]:
         manifest, layout = self.manifest, self._layout
         dtype = np.dtype(layout.inputs[0].tensor.dtype)
         return {
-            **(self._stages.context() if self._stages else {"audio": None}),
+            **(self._stages.template_values() if self._stages else {"audio": None}),
             **vars(layout),
-            "tflm": self._micro and vars(self._micro) | {"scratch_floats": layout.packed_floats},
+            "tflm": self._micro,
             "name": manifest.name,
             "NAME": manifest.name.upper(),
             "value_type": c_type(dtype),
@@ -109,7 +115,7 @@ class Renderer:
 
     def files(self) -> dict[str, bytes]:
         """Every file but the manifest. The C is built for the host on the way, to record its self-test."""
-        name, manifest, context = self.manifest.name, self.manifest, self._context()
+        name, manifest, context = self.manifest.name, self.manifest, self._template_values()
         templates = {
             f"include/{name}.h": "include/interface.h",
             f"include/{name}_model.h": "include/model.h",

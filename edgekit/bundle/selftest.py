@@ -24,7 +24,7 @@ class Recording:
 
 
 def record(runner: HostRunner, sample_rate: int | None) -> Recording:
-    """It holds built-in speech and generated noise, and nothing of the user's data."""
+    """Runs built-in speech and generated noise through the C. The recording holds none of the user's data."""
     inputs, tables, speech_frames = _noise(runner), {}, 0
     if sample_rate and runner.sources.hop:
         speech_frames = _SPEECH_FRAMES
@@ -50,18 +50,20 @@ def _loudest_stretch(sample_rate: int, size: int) -> np.ndarray:
 
 
 def _noise(runner: HostRunner) -> Values:
+    """The frames that `ek_noise` generates in C."""
     dtype = runner.inputs[runner.signal_inputs[0]].dtype
     seed, words = 1, []
     for _ in range(_NOISE_FRAMES * runner.input_frame.itemsize // dtype.itemsize):
         seed = (seed * 1664525 + 1013904223) & 0xFFFFFFFF
         words.append((seed >> 16) - 32768)
-    wide = np.reshape(words, (_NOISE_FRAMES, -1)) >> (np.arange(_NOISE_FRAMES)[:, None] % 4)
-    values = wide / 32768 if dtype.kind == "f" else wide >> (16 - 8 * dtype.itemsize)
+    noise = np.reshape(words, (_NOISE_FRAMES, -1)) >> (np.arange(_NOISE_FRAMES)[:, None] % 4)
+    values = noise / 32768 if dtype.kind == "f" else noise >> (16 - 8 * dtype.itemsize)
     frames = values.astype(dtype).view(runner.input_frame)[:, 0]
     return {name: frames[name] for name in runner.signal_inputs}
 
 
 def _digest(tensors: list[np.ndarray]) -> np.generic:
+    """What `ek_digest_add` computes in C."""
     if tensors[0].dtype.kind == "f":
         return np.float32(sum(np.where(np.arange(len(t)) % 3, t, -2 * t).sum(dtype=float) for t in tensors))
     return np.uint32(zlib.crc32(b"".join(tensor.tobytes() for tensor in tensors)))

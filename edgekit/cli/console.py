@@ -53,7 +53,7 @@ def progress_bar() -> Iterator[Callable[[str, float], None]]:
 def print_catalogue() -> None:
     from edgekit.bundle.targets import builtin_targets
     from edgekit.importers.releases import default_release, releases_of
-    from edgekit.models.presets import PRESETS, default_precision
+    from edgekit.models.presets import PRESETS
 
     def weights(preset: str) -> str:
         releases = sorted(releases_of(preset).values(), key=lambda release: release != default_release(preset))
@@ -62,7 +62,7 @@ def print_catalogue() -> None:
     def kilobytes(size: int | None) -> str:
         return f"{size // 1024:,} KiB" if size else "not checked"
 
-    rows = [(name, default_precision(name, default_release(name).name), weights(name)) for name in PRESETS]
+    rows = [(name, PRESETS[name].default_precision(default_release(name).name), weights(name)) for name in PRESETS]
     _print_table(("Preset", "Default precision", "Weights, the default first"), rows)
     parts = [
         (

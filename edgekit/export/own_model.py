@@ -15,7 +15,7 @@ from edgekit.bundle.render import Recipe
 from edgekit.bundle.targets import load_target
 from edgekit.common.quiet import quiet
 from edgekit.errors import InputError
-from edgekit.export.pipeline import Say, convert, destination, finish, silent
+from edgekit.export.pipeline import Say, build_bundle, convert, destination, silent
 from edgekit.graph.tensor import Values
 from edgekit.importers.limits import check_size, file_sha256
 from edgekit.material.frames import KEPT_FRAMES, Frames, read_sequences
@@ -62,7 +62,7 @@ def export_model(
     used = {"frames": sum(map(frame_count, sequences))} if precision != "float32" else None
     checked = _last_frames(sequences)
     recipe = Recipe(name, precision, engine, part, source, calibration=used, header=header_text)
-    bundle = finish(recipe, reference, sequences, partial(tensor_agreement, checked), folder, say)
+    bundle = build_bundle(recipe, reference, sequences, partial(tensor_agreement, checked), folder, say)
     _keep_for_verify(bundle, checked, say)
     return bundle
 

@@ -50,7 +50,7 @@ def convert(model: "keras.Model") -> bytes:
         return to_float_tflite(model)
 
 
-def finish(
+def build_bundle(
     recipe: Recipe,
     reference: bytes,
     sequences: Sequences,
@@ -59,7 +59,7 @@ def finish(
     say: Say,
     whole_graph: bytes | None = None,
 ) -> Bundle:
-    """Nothing is rendered or written unless the integer model agrees with float."""
+    """Quantizes, checks, renders and writes. Nothing is written unless the integer model agrees with float."""
     macs = compile_network(reference).macs
     network = reference
     if bits := _BITS.get(recipe.precision):

@@ -8,21 +8,22 @@ from typing import Any
 from pydantic import ValidationError
 
 from edgekit.audio.files import Paths, as_paths
-from edgekit.audio.pipeline import Analysis, StftRecord
+from edgekit.audio.pipeline import Analysis
+from edgekit.audio.stft import StftRecord
 from edgekit.bundle.folder import Bundle
 from edgekit.bundle.manifest import Engine, Gate, WeightSource
 from edgekit.bundle.notices import read_header
 from edgekit.bundle.render import Recipe
-from edgekit.bundle.stft_tables import stft_defines
+from edgekit.bundle.stft_tables import fft_passes
 from edgekit.bundle.targets import load_target
 from edgekit.common.quiet import quiet
 from edgekit.errors import InputError, invalid
-from edgekit.export.pipeline import Say, convert, destination, finish, silent
+from edgekit.export.pipeline import Say, build_bundle, convert, destination, silent
 from edgekit.importers.releases import default_release
 from edgekit.material.calibration import builtin_spectra, own_spectra
 from edgekit.models.family import Settings
 from edgekit.models.loading import load_model
-from edgekit.models.presets import Precision, default_precision, preset_named
+from edgekit.models.presets import Precision, preset_named
 from edgekit.verify.closed_loop import audio_agreement
 
 
@@ -47,29 +48,31 @@ def export_preset(
     say: Say = silent,
 ) -> Bundle:
     """What `edgekit export --preset` does; docs/cli.md has the arguments. A `state_decay_s` of 0 turns it off."""
-    preset_named(preset)
+    defaults = preset_named(preset)
     if weights is None and not as_published:
         weights = default_release(preset).name
-    precision, name = precision or default_precision(preset, weights), preset if name is None else name
+    precision = precision or defaults.default_precision(weights)
+    name = preset if name is None else name
     _check_combination(precision, engine, whole_graph, as_published, level_tracker, state_decay_s)
     folder, part = destination(name, precision, engine, output), load_target(target)
     header_text = read_header(header)
     model = load_model(preset, weights, Path(config) if config else None, overrides or {}, say)
     family, tensors, located = model.family, model.tensors, model.located
-    stft_defines(family.framing)
-    if change := _framing_change(model.trained_as.stft, family.stft):
+    settings = Settings() if as_published else model.settings
+    settings = _changed(settings, level_tracker, state_decay_s, whole_graph)
+    pipeline = family.pipeline(settings)
+    fft_passes(pipeline.stft.n_fft)  # Refuses, before the slow steps, a size that the C cannot transform.
+    if change := _framing_change(model.trained_as.pipeline(settings).stft, pipeline.stft):
         say(
             f"Warning: the weights were trained for another framing ({change}), and may sound worse than no "
             "processing. Adapt them with `edgekit train` and the same --set, or leave it out."
         )
 
-    settings = Settings() if as_published else model.settings
-    settings = _changed(settings, level_tracker, state_decay_s, whole_graph)
-    own, left_out = own_spectra(family.framing, as_paths(calibration))
+    own, left_out = own_spectra(pipeline.framing, as_paths(calibration))
     for reason in left_out:
         say(f"Left out of calibration: {reason}")
     is_integer = precision != "float32"
-    spectra = builtin_spectra(family.framing, seed) + own if is_integer else []
+    spectra = builtin_spectra(pipeline.framing, seed) + own if is_integer else []
 
     say("Converting to LiteRT")
     with quiet():
@@ -83,10 +86,21 @@ def export_preset(
         terms=model.terms,
     )
     used = {"seed": seed, "frames": sum(map(len, spectra)), "own_frames": sum(map(len, own))} if is_integer else None
-    recipe = Recipe(name, precision, engine, part, source, preset, family, settings, used, header_text)
-    pipeline = family.pipeline(settings)
+    recipe = Recipe(
+        name=name,
+        precision=precision,
+        engine=engine,
+        target=part,
+        weights=source,
+        pipeline=pipeline,
+        preset=preset,
+        params=family.params,
+        settings=settings,
+        calibration=used,
+        header=header_text,
+    )
     sequences = [Analysis(pipeline).of_spectra(stream)[1] for stream in spectra]
-    return finish(
+    return build_bundle(
         recipe, reference, sequences, partial(audio_agreement, pipeline, Gate.of(pipeline)), folder, say, whole
     )
 
@@ -109,7 +123,7 @@ def _check_combination(
 
 
 def _framing_change(trained: StftRecord, used: StftRecord) -> str:
-    """How the two differ, or an empty text."""
+    """Lists the sizes in which the two differ. The text is empty if there are none."""
     sizes = {
         "sample_rate": (trained.sample_rate, used.sample_rate),
         "n_fft": (trained.n_fft, used.n_fft),
@@ -122,7 +136,7 @@ def _framing_change(trained: StftRecord, used: StftRecord) -> str:
 def _changed(
     settings: Settings, level_tracker: bool | None, state_decay_s: float | None, whole_graph: bool
 ) -> Settings:
-    """The whole graph holds nothing that lies outside the model."""
+    """Applies the user's options. A whole graph has no offset removal or level tracker, since those run in C."""
     try:
         return Settings(
             remove_offset=settings.remove_offset and not whole_graph,

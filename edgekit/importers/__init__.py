@@ -1,6 +1,13 @@
 """Weight files: finding them, reading them without running them, and assigning them to a Keras model."""
 
+from collections.abc import Mapping
+
+import numpy as np
+
 from edgekit.common.lazy import lazy_exports
+
+Tensors = Mapping[str, np.ndarray]
+"""A model's weights by name."""
 
 __getattr__, __all__ = lazy_exports(
     __name__,

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from edgekit.errors import InputError
+from edgekit.importers import Tensors
 from edgekit.importers.limits import file_sha256
 
 if TYPE_CHECKING:
     import keras
 
-Tensors = Mapping[str, np.ndarray]
 Shapes = Mapping[str, tuple[int, ...]]
 
 

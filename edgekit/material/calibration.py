@@ -94,6 +94,6 @@ def _read_frames(file: Path, framing: Framing) -> tuple[np.ndarray, str | None]:
         )
     if not np.isfinite(spectra).all():
         raise InputError(f"{file} holds NaN or infinite values. Remove those frames.")
-    if np.abs(spectra).max(initial=0) > 4 * np.abs(framing.window).sum():
+    if np.abs(spectra).max(initial=0) > 4 * np.abs(framing.analysis_window).sum():
         raise InputError(f"{file} is louder than any audio can be. Compute its frames from samples within ±1.")
     return spectra, None if spectra.any() else "silent"

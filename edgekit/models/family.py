@@ -1,25 +1,17 @@
-"""What export and training know of a model family: its weights, its network, and the audio pipeline around it."""
+"""What export and training know of a model family: how to read its weights and build its network."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING
 
-import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
-from edgekit.audio.hum import HumTuning
-from edgekit.audio.level import Tuning
-from edgekit.audio.offset import OffsetTuning
-from edgekit.audio.pipeline import AnyEnds, Pipeline, StftRecord
-from edgekit.audio.stft import Framing
+from edgekit.audio.pipeline import Pipeline
 from edgekit.errors import InputError
+from edgekit.importers import Tensors
 
 if TYPE_CHECKING:
     import keras
-
-Tensors = Mapping[str, np.ndarray]
 
 
 class Settings(BaseModel):
@@ -36,25 +28,10 @@ class Family(ABC):
     """One architecture with its params. Keras is imported only by the methods that return a model."""
 
     params: BaseModel
-    level_tuning: ClassVar[Tuning] = Tuning()
 
-    @property
     @abstractmethod
-    def stft(self) -> StftRecord: ...
-
-    @property
-    @abstractmethod
-    def ends(self) -> AnyEnds: ...
-
-    @cached_property
-    def framing(self) -> Framing:
-        return self.stft.framing()
-
     def pipeline(self, settings: Settings) -> Pipeline:
-        """What an export puts around the network."""
-        offset = OffsetTuning() if settings.remove_offset else None
-        hum, tracker = (HumTuning(), self.level_tuning) if settings.level_tracker else (None, None)
-        return Pipeline(stft=self.stft, offset=offset, hum=hum, tracker=tracker, ends=self.ends)
+        """The audio pipeline that the network plugs into. The framing and the ends belong to it."""
 
     @abstractmethod
     def with_config(self, config: Path) -> "Family":

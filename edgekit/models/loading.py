@@ -7,8 +7,9 @@ from typing import Any
 
 from edgekit.common.quiet import quiet
 from edgekit.errors import InputError
+from edgekit.importers import Tensors
 from edgekit.importers.locate import Located, locate_weights
-from edgekit.models.family import Family, Settings, Tensors
+from edgekit.models.family import Family, Settings
 from edgekit.models.overrides import with_overrides
 from edgekit.models.presets import preset_named
 from edgekit.models.spec import family_of

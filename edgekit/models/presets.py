@@ -20,6 +20,11 @@ class Preset:
     params: Params
     precision: Precision
 
+    def default_precision(self, weights: object) -> Precision:
+        """The `dns` release needs 16x8 in any preset. Weights of its kind lose 0.07 PESQ at int8, and fail the gate."""
+        is_dns = isinstance(weights, str) and weights.lower() == "dns"
+        return "int16x8" if is_dns else self.precision
+
 
 # At int8, S and M lose about 0.05 PESQ. We never had weights of size L or for 48 kHz, so those take the safe one too.
 _GOOD_AT_INT8 = ("fastenhancer_t", "fastenhancer_b")
@@ -37,9 +42,3 @@ def preset_named(name: str) -> Preset:
     if name not in PRESETS:
         raise unknown_name("preset", name, PRESETS)
     return PRESETS[name]
-
-
-def default_precision(preset: str, weights: object) -> Precision:
-    """The preset's, except for the `dns` release. Weights of its kind lose 0.07 PESQ at int8, and fail the gate."""
-    is_dns = isinstance(weights, str) and weights.lower() == "dns"
-    return "int16x8" if is_dns else preset_named(preset).precision

@@ -8,7 +8,8 @@ import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from edgekit.errors import invalid
-from edgekit.models.family import Settings, Tensors
+from edgekit.importers import Tensors
+from edgekit.models.family import Settings
 from edgekit.models.fastenhancer.params import FastEnhancerParams
 
 _KEY = "edgekit"

@@ -9,7 +9,8 @@ import jax.numpy as jnp
 import numpy as np
 import optax
 
-from edgekit.models.family import Settings, Tensors
+from edgekit.importers import Tensors
+from edgekit.models.family import Settings
 from edgekit.models.fastenhancer.family import FastEnhancer
 from edgekit.train.batches import Batch, Batches
 from edgekit.train.loss import Loss
@@ -26,7 +27,8 @@ class Learner:
 
     def __init__(self, family: FastEnhancer, settings: Settings, tensors: Tensors, shards: list[Batches]) -> None:
         self._family, self._settings, self._shards = family, settings, shards
-        self._loss = Loss(family.framing.sample_rate)
+        self._framing = family.pipeline(settings).framing
+        self._loss = Loss(self._framing.sample_rate)
         self._shapes = {name: tensor.shape for name, tensor in tensors.items()}
         # Muon takes the matrices, and leaves whatever has one axis to Adam.
         self._optimizer = optax.chain(
@@ -65,7 +67,7 @@ class Learner:
         return float(loss), gradients
 
     def _objective(self, int8: bool, weights: Tree, states: Array, batch: Batch) -> tuple[Array, Array]:
-        family, framing = self._family, self._family.framing
+        family, framing = self._family, self._framing
         tensors = {name: value.reshape(self._shapes[name]) for name, value in weights.items()}
         network = Network(family, self._settings, tensors, int8)
         mask, states = network.run(batch.features, jnp.where(batch.goes_on, states, 0))

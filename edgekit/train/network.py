@@ -2,7 +2,7 @@
 
 It computes what models/fastenhancer/network.py does, from the same weights, and a test holds the two together.
 Tensors are (channels, positions, streams) and time is scanned one frame after another.
-A frame's tensors then stay in the processor's cache, and every convolution is one wide matrix product.
+A frame's tensors then stay in the processor's cache, and every convolution is one large matrix product.
 """
 
 import math
@@ -65,7 +65,8 @@ def masked(params: FastEnhancerParams, spectra: Array, mask: Array) -> Array:
 def synthesized(framing: Framing, spectra: Array) -> Array:
     """(streams, frames, bins) to (streams, samples). The first `framing.delay` samples lack the frames before them."""
     hop, frames = framing.hop, spectra.shape[1]
-    windowed = (jnp.fft.irfft(spectra, framing.n_fft) * framing.window.astype(np.float32))[..., framing.buffered]
+    window = framing.synthesis_window.astype(np.float32)
+    windowed = jnp.fft.irfft(spectra, framing.n_fft)[..., framing.synthesis_part] * window
     hops = jnp.pad(windowed, [(0, 0), (0, 0), (0, -framing.delay % hop)]).reshape(len(spectra), frames, -1, hop)
     added = sum(jnp.pad(hops[:, : frames - k, k], [(0, 0), (k, 0), (0, 0)]) for k in range(hops.shape[2]))
     return (added * framing.gains.astype(np.float32)).reshape(len(spectra), -1)

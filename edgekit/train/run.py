@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from edgekit.audio.files import Paths, as_paths
-from edgekit.bundle.stft_tables import stft_defines
+from edgekit.bundle.stft_tables import fft_passes
 from edgekit.common.atomic import check_writable, write_file
 from edgekit.errors import InputError
 from edgekit.material.recordings import Clips, read_noise, read_rooms, read_speech
@@ -32,8 +32,8 @@ _CHECKPOINT_SECONDS = 30.0
 _WARM_UP_STEPS = 40
 _DECAY_SHARE = 0.7
 """The learning rate falls to zero over this last share of the time."""
-_ADAPTING_MINUTES, _ADAPTING_SHARE = 60.0, 0.75
-"""With weights to start from and less noise than this, that share of the scenes has the user's noise alone."""
+_ADAPTING_SHARE = 0.75
+"""When weights are adapted, this share of the scenes has the user's noise alone."""
 _KEPT_CHANGE = 0.6
 """Adapted weights keep this share of their change. The rest gains little on the noise, and costs much on others."""
 _INT8_SHARE = 0.12
@@ -76,15 +76,15 @@ def train(
 
     start = choose_start(preset, weights, from_scratch, overrides or {}, bool(as_paths(speech)), seed, say)
     family, settings = start.family, start.description.settings
-    stft_defines(family.framing)
+    pipeline = family.pipeline(settings)
+    fft_passes(pipeline.stft.n_fft)  # Refuses, before any training, a size that could not be exported.
     if start.path and output.exists() and output.samefile(start.path):
         raise InputError(f"{output} holds the weights that training starts from. Give the output another name.")
-    seen, held_back = _read_sources(family.framing.sample_rate, speech, noise, rooms, say)
+    seen, held_back = _read_sources(pipeline.stft.sample_rate, speech, noise, rooms, say)
 
     checkpoint = Checkpoint(output, _job_digest(start, seen, seed))
     done = checkpoint.progress()
-    pipeline = family.pipeline(settings)
-    is_adapting = start.path is not None and _minutes_of_noise(seen) < _ADAPTING_MINUTES
+    is_adapting = start.is_adapting(seen)
     as_recorded = _ADAPTING_SHARE if is_adapting else 0.0
     shards = [
         Batches(pipeline, seen, machine.streams, [seed, done.steps, k], as_recorded) for k in range(machine.shards)
@@ -133,11 +133,6 @@ def _read_sources(
         voices = own.beside(voices[0]), own_held_back
     responses = read_rooms(as_paths(rooms), sample_rate)
     return Sources(sample_rate, voices[0], noises[0], responses), Sources(sample_rate, voices[1], noises[1], responses)
-
-
-def _minutes_of_noise(sources: Sources) -> float:
-    groups = sources.noise.groups if sources.noise else []
-    return sum(len(clip) for group in groups for clip in group) / sources.sample_rate / 60
 
 
 def _job_digest(start: Start, sources: Sources, seed: int) -> str:

@@ -7,8 +7,9 @@ import jax
 import numpy as np
 
 from edgekit.audio.pipeline import Analysis
+from edgekit.importers import Tensors
 from edgekit.material.scenes import Mixer, Scene, Sources
-from edgekit.models.family import Settings, Tensors
+from edgekit.models.family import Settings
 from edgekit.models.fastenhancer.family import FastEnhancer
 from edgekit.train.network import Network, masked, synthesized
 from edgekit.verify.metrics import measures
@@ -44,14 +45,16 @@ class Scorer:
         outputs = [scene.noisy for scene in scenes] if tensors is None else self._enhanced(scenes, tensors)
         return {
             name: float(np.nanmean([measure(scene.clean, out) for scene, out in zip(scenes, outputs, strict=True)]))
-            for name, measure in measures(self._family.framing.sample_rate).items()
+            for name, measure in measures(self._pipeline.framing.sample_rate).items()
         }
 
     def _enhanced(self, scenes: Sequence[Scene], tensors: Tensors) -> list[np.ndarray]:
         family, delay, size = self._family, self._pipeline.delay, len(scenes[0].noisy)
-        padding = (0, delay + -(size + delay) % family.framing.hop)
+        padding = (0, delay + -(size + delay) % self._pipeline.framing.hop)
         analyses = [Analysis(self._pipeline).of_samples(np.pad(scene.noisy, padding)) for scene in scenes]
         spectra = np.stack([spectra for spectra, _ in analyses])
         features = np.concatenate([inputs["features_in"] for _, inputs in analyses], axis=1)
-        samples = synthesized(family.framing, masked(family.params, spectra, self._masks(dict(tensors), features)))
+        samples = synthesized(
+            self._pipeline.framing, masked(family.params, spectra, self._masks(dict(tensors), features))
+        )
         return list(np.asarray(samples)[:, delay : delay + size])

@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from edgekit.errors import InputError
+from edgekit.importers import Tensors
 from edgekit.importers.releases import default_release
-from edgekit.models.family import Settings, Tensors
+from edgekit.material.scenes import Sources
+from edgekit.models.family import Settings
 from edgekit.models.fastenhancer.family import FastEnhancer
 from edgekit.models.fastenhancer.params import FastEnhancerParams
 from edgekit.models.fastenhancer.tensors import fastenhancer_weight_shapes
@@ -19,6 +21,7 @@ from edgekit.models.presets import preset_named
 from edgekit.models.trained import Description
 
 BAND_MATRICES = ("rf_pre.0.weight", "rf_post.0.weight")
+_ADAPTING_MINUTES = 60.0
 _NEW_PARAMS = {"features": "levels", "mask": "sigmoid"}
 _SCRATCH_RATE, _OWN_SPEECH_RATE, _BUILTIN_SPEECH_RATE = 6e-3, 1e-3, 4e-4
 """Peak learning rates. On the built-in voices alone, a high rate would make the network forget real ones."""
@@ -37,6 +40,12 @@ class Start:
     def family(self) -> FastEnhancer:
         return FastEnhancer(self.description.params)
 
+    def is_adapting(self, sources: Sources) -> bool:
+        """Whether this run adapts trained weights to a little noise, as opposed to training them for any noise."""
+        groups = sources.noise.groups if sources.noise else []
+        minutes_of_noise = sum(len(clip) for group in groups for clip in group) / sources.sample_rate / 60
+        return self.path is not None and minutes_of_noise < _ADAPTING_MINUTES
+
 
 def choose_start(
     preset: str,
@@ -47,7 +56,7 @@ def choose_start(
     seed: int,
     say: Callable[[str], None],
 ) -> Start:
-    """Without `weights`, it is edgekit's own where they fit. Upstream's state no terms, so they must be asked for."""
+    """The default is edgekit's own weights, where they fit. Upstream's have no licence, so they are never a default."""
     published = preset_named(preset).params
     if not isinstance(published, FastEnhancerParams):
         raise InputError(f"Only FastEnhancer can be trained, not {preset}. Give a preset such as fastenhancer_t.")

@@ -11,6 +11,7 @@ import numpy as np
 
 from edgekit.audio.files import find_audio, from_pcm16, to_pcm16
 from edgekit.audio.reader import duration, read_mono
+from edgekit.bundle.manifest import EVERYDAY_CONDITIONS, ConditionName
 from edgekit.errors import InputError
 from edgekit.material.mixing import mixtures
 from edgekit.material.scenes import Mixer, Sources
@@ -19,7 +20,6 @@ from edgekit.material.speech import builtin_clips, builtin_speech
 
 MAX_SECONDS = 4 * 3600
 QUIET_DB, LOUD_DB = -30, 8
-EVERYDAY_CONDITIONS = ("rooms", "transients", "talkers")
 _SEGMENT_SECONDS, _STREAM_SECONDS, _LEVEL_SECONDS = 15, 600, 150
 _CLIPS, _CLIP_SECONDS, _STREAM_PASSES = 8, 3.0, 4
 _NORMAL_DBFS, _TURN_DB = -22.0, -20.0
@@ -30,7 +30,7 @@ _LENGTH_SLACK = (0.25, 0.05)
 
 @dataclass(frozen=True, eq=False)
 class Segment:
-    """What is scored as one: at most some seconds, since PESQ takes no more."""
+    """A stretch of audio that gets one score. It lasts some seconds at most, since PESQ takes no more."""
 
     noisy: np.ndarray
     clean: np.ndarray | None
@@ -50,18 +50,26 @@ class Condition:
     streams: Callable[[], Iterable[Iterable[Segment]]]
 
 
+@dataclass(frozen=True)
+class _Pair:
+    """A recording of the user's, with its reference if it has one. `segments` decodes it, unless it is in memory."""
+
+    seconds: float
+    segments: Callable[[], list[Segment]]
+
+
 def builtin_conditions(sample_rate: int) -> list[Condition]:
     """The stream plays the clips several times and is scored on the last, so the two can be compared."""
     speech = builtin_speech("verify", sample_rate)
     mixed = mixtures(speech, sample_rate, _CLIPS, _CLIP_SECONDS, 202, (0, 18), (_NORMAL_DBFS - 1, _NORMAL_DBFS + 1))
     clips = [Segment(m.noisy, m.clean).scaled(0) for m in mixed]
-    lead = [Segment(clip.noisy, None) for clip in clips] * (_STREAM_PASSES - 1)
+    warm_up = [Segment(clip.noisy, None) for clip in clips] * (_STREAM_PASSES - 1)
     seconds = _CLIPS * _CLIP_SECONDS
     return [
-        Condition("clips", seconds, lambda: [[clip] for clip in clips]),
-        Condition("stream", seconds * _STREAM_PASSES, lambda: [lead + clips]),
-        Condition("quiet", seconds, lambda: [[clip.scaled(QUIET_DB) for clip in clips]]),
-        Condition("loud", seconds, lambda: [[clip.scaled(LOUD_DB) for clip in clips]]),
+        Condition(ConditionName.CLIPS, seconds, lambda: [[clip] for clip in clips]),
+        Condition(ConditionName.STREAM, seconds * _STREAM_PASSES, lambda: [warm_up + clips]),
+        Condition(ConditionName.QUIET, seconds, lambda: [[clip.scaled(QUIET_DB) for clip in clips]]),
+        Condition(ConditionName.LOUD, seconds, lambda: [[clip.scaled(LOUD_DB) for clip in clips]]),
         *_everyday_conditions(clips, sample_rate),
     ]
 
@@ -86,12 +94,12 @@ def _everyday_conditions(clips: list[Segment], sample_rate: int) -> list[Conditi
 
 
 def own_conditions(audio: Sequence[Path], clean: Sequence[Path], sample_rate: int) -> list[Condition]:
-    """Files are read when they are played, one at a time. Quiet and loud are relative to speech at a normal level."""
-    pairs = pair_files(audio, clean)
-    seconds = _total_seconds(pairs)
+    """The conditions for the user's recordings. Quiet and loud are relative to speech at a normal level."""
+    pairs = _check_pairs(pair_files(audio, clean), sample_rate)
+    seconds = sum(pair.seconds for pair in pairs)
 
     def clips() -> Iterator[list[Segment]]:
-        return (read_pair(noisy, reference, sample_rate) for noisy, reference in pairs)
+        return (pair.segments() for pair in pairs)
 
     def joined(most: float) -> Iterator[Segment]:
         for segment in chain.from_iterable(clips()):
@@ -105,10 +113,10 @@ def own_conditions(audio: Sequence[Path], clean: Sequence[Path], sample_rate: in
         return [[segment.scaled(db + _NORMAL_DBFS - 20 * np.log10(max(rms, 1e-6))) for segment in segments]]
 
     return [
-        Condition("clips", seconds, clips),
-        Condition("stream", min(seconds, _STREAM_SECONDS), lambda: [joined(_STREAM_SECONDS)]),
-        Condition("quiet", min(seconds, _LEVEL_SECONDS), lambda: at_level(QUIET_DB)),
-        Condition("loud", min(seconds, _LEVEL_SECONDS), lambda: at_level(LOUD_DB)),
+        Condition(ConditionName.CLIPS, seconds, clips),
+        Condition(ConditionName.STREAM, min(seconds, _STREAM_SECONDS), lambda: [joined(_STREAM_SECONDS)]),
+        Condition(ConditionName.QUIET, min(seconds, _LEVEL_SECONDS), lambda: at_level(QUIET_DB)),
+        Condition(ConditionName.LOUD, min(seconds, _LEVEL_SECONDS), lambda: at_level(LOUD_DB)),
     ]
 
 
@@ -136,22 +144,47 @@ def pair_files(audio: Sequence[Path], clean: Sequence[Path]) -> list[tuple[Path,
     return pairs
 
 
-def _total_seconds(pairs: Sequence[tuple[Path, Path | None]]) -> float:
-    """Every file is decoded, so a damaged one is refused before any check runs."""
-    remedy, total = f"Give between half a second and {MAX_SECONDS // 3600} hours.", 0.0
-    for noisy, reference in pairs:
-        own = duration(noisy, MAX_SECONDS - total)
-        total += own
+def _check_pairs(files: Sequence[tuple[Path, Path | None]], sample_rate: int) -> list[_Pair]:
+    """Decodes every file, so that a damaged one is refused before any check runs.
+
+    The first ten minutes are played in several conditions, so they are decoded only here and kept in memory.
+    Later recordings are decoded again when they are played, which bounds the memory for hours of audio.
+    """
+    remedy = f"Give between half a second and {MAX_SECONDS // 3600} hours."
+    pairs = []
+    total = 0.0
+    for noisy, reference in files:
+        paths = [noisy, reference] if reference else [noisy]
+        signals = _read_if_shorter(paths, sample_rate, _STREAM_SECONDS - total)
+        seconds = len(signals[0]) / sample_rate if signals else duration(noisy, MAX_SECONDS - total)
+        total += seconds
         if total > MAX_SECONDS:
             raise InputError(f"The recordings last {total:,.0f} s or more. {remedy}")
-        other = duration(reference, MAX_SECONDS) if reference else own
-        if abs(own - other) > max(_LENGTH_SLACK[0], _LENGTH_SLACK[1] * own):
-            raise InputError(
-                f"{noisy} lasts {own:.1f} s and its reference {reference} {other:.1f} s. Give a true pair."
-            )
+        if reference:
+            other = len(signals[1]) / sample_rate if signals else duration(reference, MAX_SECONDS)
+            if abs(seconds - other) > max(_LENGTH_SLACK[0], _LENGTH_SLACK[1] * seconds):
+                raise InputError(
+                    f"{noisy} lasts {seconds:.1f} s and its reference {reference} {other:.1f} s. Give a true pair."
+                )
+        if signals:
+            pairs.append(_Pair(seconds, partial(_segments, signals, sample_rate)))
+        else:
+            pairs.append(_Pair(seconds, partial(read_pair, noisy, reference, sample_rate)))
     if total < 0.5:
         raise InputError(f"The recordings last {total:.1f} s. {remedy}")
-    return total
+    return pairs
+
+
+def _read_if_shorter(paths: list[Path], sample_rate: int, seconds: float) -> list[np.ndarray] | None:
+    """The samples of each file, or None if any of them lasts longer than `seconds`."""
+    if seconds <= 0:
+        return None
+    signals = []
+    for path in paths:
+        signals.append(read_mono(path, sample_rate, seconds + 1))
+        if len(signals[-1]) > seconds * sample_rate:
+            return None
+    return signals
 
 
 def _key(file: Path, root: Path) -> str:
@@ -160,9 +193,13 @@ def _key(file: Path, root: Path) -> str:
 
 def read_pair(noisy: Path, clean: Path | None, sample_rate: int) -> list[Segment]:
     """The recording in segments, cut to the shorter of the two."""
-    signals = [read_mono(file, sample_rate) for file in (noisy, clean) if file]
+    return _segments([read_mono(file, sample_rate) for file in (noisy, clean) if file], sample_rate)
+
+
+def _segments(signals: list[np.ndarray], sample_rate: int) -> list[Segment]:
+    """`signals` is the noisy signal, and then the clean one if there is one."""
     size = min(map(len, signals))
     if not size:
         return []
     parts = [np.array_split(signal[:size], -(-size // (_SEGMENT_SECONDS * sample_rate))) for signal in signals]
-    return [Segment(each[0], each[1] if clean else None) for each in zip(*parts, strict=True)]
+    return [Segment(each[0], each[1] if len(each) > 1 else None) for each in zip(*parts, strict=True)]

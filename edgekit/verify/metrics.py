@@ -9,6 +9,7 @@ import numpy as np
 import soxr
 
 from edgekit.audio.stft import Framing
+from edgekit.audio.windows import hann
 
 _CEILING_DB = 150.0
 _COMPRESSION = 0.3
@@ -38,7 +39,7 @@ def si_sdr(clean: np.ndarray, other: np.ndarray) -> float:
 def magnitudes(samples: np.ndarray, sample_rate: int) -> np.ndarray:
     """A spectrogram with frames of 32 ms, as (frames, bins)."""
     size = 2 * round(0.016 * sample_rate)
-    return np.abs(Framing(sample_rate, size // 2, np.hanning(size + 1)[:-1]).analyze(samples))
+    return np.abs(Framing.with_one_window(sample_rate, size // 2, hann(size)).analyze(samples))
 
 
 def spectral_sums(noisy: np.ndarray, reference: np.ndarray, other: np.ndarray, sample_rate: int) -> np.ndarray:

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterable, Iterator
 import numpy as np
 
 from edgekit.audio.blocks import Process, aligned, fan_out
-from edgekit.bundle.manifest import AudioInfo, Gate
+from edgekit.bundle.manifest import EVERYDAY_CONDITIONS, AudioInfo, ConditionName, Gate
 from edgekit.verify import metrics
-from edgekit.verify.conditions import EVERYDAY_CONDITIONS, Condition, Segment
+from edgekit.verify.conditions import Condition, Segment
 from edgekit.verify.result import Check, Outcome, Quality, judged
 
 _EXCERPT_SECONDS = 12
@@ -71,8 +71,8 @@ class Listener:
 def checks(rows: list[Quality], gate: Gate, follows_level: bool, own_audio: bool) -> list[Check]:
     """The verdicts on what was heard, in every condition."""
     # A model left as published is made for one level only, and at any other even float is erratic.
-    off_level = () if follows_level else ("quiet", "loud", *EVERYDAY_CONDITIONS)
-    excuses = dict.fromkeys(off_level, "this level needs the level tracker, which is off")
+    off_level = () if follows_level else (ConditionName.QUIET, ConditionName.LOUD, *EVERYDAY_CONDITIONS)
+    excuses: dict[str, str] = dict.fromkeys(off_level, "this level needs the level tracker, which is off")
 
     def against_gate(row: Quality) -> Outcome:
         if row.condition in gate.conditions:

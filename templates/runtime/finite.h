@@ -8,7 +8,7 @@
 
 #define EK_INFINITY_BITS 0x7F800000u
 
-/* The bits without the sign. They rise with the magnitude, and a NaN's are above those of infinity. */
+/* Gives the bits of `*value` without the sign. They rise with the magnitude, and a NaN's are above infinity's. */
 EK_INLINE uint32_t ek_magnitude_bits(const float *value)
 {
     uint32_t bits;
@@ -16,6 +16,7 @@ EK_INLINE uint32_t ek_magnitude_bits(const float *value)
     return bits & 0x7FFFFFFFu;
 }
 
+/* Tells whether `value` is a NaN. */
 EK_INLINE int ek_is_nan(float value)
 {
     /* Through volatile, the compiler cannot tell that these bits were a float's. */
@@ -23,12 +24,14 @@ EK_INLINE int ek_is_nan(float value)
     return bits > EK_INFINITY_BITS;
 }
 
-/* Sets to zero each value that is NaN or whose magnitude is above `limit`. */
+/* Sets to zero each of the `count` `values` that is NaN or whose magnitude is above `limit`. */
 EK_INLINE void ek_zero_beyond(float *values, int count, float limit)
 {
     const uint32_t limit_bits = ek_magnitude_bits(&limit);
     EK_ROLLED for (int i = 0; i < count; i++) {
-        if (ek_magnitude_bits(values + i) > limit_bits) values[i] = 0.0f;
+        if (ek_magnitude_bits(values + i) > limit_bits) {
+            values[i] = 0.0f;
+        }
     }
 }
 

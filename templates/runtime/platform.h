@@ -114,4 +114,7 @@
 #define EK_FUNCTION static EK_HOT
 #endif
 
+/* Stops the build where the generator and the runtime disagree. `name` appears in the compiler's message. */
+#define EK_STATIC_ASSERT(condition, name) extern char ek_assert_##name[(condition) ? 1 : -1]
+
 #endif

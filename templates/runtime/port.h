@@ -1,5 +1,5 @@
-/* A signal of the network as the audio stages see it: real = scale * (stored - zero_point).
-   The includer defines EK_VALUE_BITS: 8 or 16 for integers, 32 for floats. */
+/* An input or output of the network as the audio stages see it: real = scale * (stored - zero_point).
+   The including file defines EK_VALUE_BITS: 8 or 16 for integers, 32 for floats. */
 #ifndef EK_PORT_H
 #define EK_PORT_H
 
@@ -7,7 +7,9 @@
 
 typedef struct {
     void *values;
-    float scale, inverse_scale, zero_point;
+    float scale;
+    float inverse_scale;
+    float zero_point;
 } ek_port;
 
 #if EK_VALUE_BITS == 8
@@ -21,7 +23,7 @@ typedef struct {
 #define EK_PORT_STORE(port, at, x, count) ek_store((float *)(port).values + (at), x, count)
 #endif
 
-/* Real values from and to the port's elements from `at` on. */
+/* Gives the real values of `count` elements of `port`, from element `at` on. */
 EK_INLINE ek_vf ek_port_read(const ek_port port, int at, int count)
 {
     const ek_vf stored = EK_PORT_LOAD(port, at, count);
@@ -29,6 +31,7 @@ EK_INLINE ek_vf ek_port_read(const ek_port port, int at, int count)
     return EK_VALUE_BITS == 32 ? stored : ek_mul_n(ek_add_n(stored, -port.zero_point), port.scale);
 }
 
+/* Quantizes `count` lanes of `real`, and stores them in `port` from element `at` on. */
 EK_INLINE void ek_port_write(const ek_port port, int at, ek_vf real, int count)
 {
     const ek_vf stored = EK_VALUE_BITS == 32 ? real : ek_add_n(ek_mul_n(real, port.inverse_scale), port.zero_point);
@@ -36,7 +39,7 @@ EK_INLINE void ek_port_write(const ek_port port, int at, ek_vf real, int count)
     EK_PORT_STORE(port, at, stored, count);
 }
 
-/* The same for EK_LANES complex values, from complex element `at` on. */
+/* Gives EK_LANES complex values of `port`, from complex element `at` on. */
 EK_INLINE ek_split ek_port_read_split(const ek_port port, int at)
 {
     float pairs[2 * EK_LANES];
@@ -45,6 +48,7 @@ EK_INLINE ek_split ek_port_read_split(const ek_port port, int at)
     return ek_load_split(pairs);
 }
 
+/* Stores the EK_LANES complex values `z` in `port`, from complex element `at` on. */
 EK_INLINE void ek_port_write_split(const ek_port port, int at, ek_split z)
 {
     float pairs[2 * EK_LANES];

@@ -29,10 +29,22 @@ EK_INLINE ek_vf ek_exp2(ek_vf x)
     return ek_from_bits(ek_add_exponent(ek_bits(sum), whole));
 }
 
-EK_INLINE ek_vf ek_pow(ek_vf x, float exponent) { return ek_exp2(ek_mul_n(ek_log2(x), exponent)); }
+/* Gives `x` to the power `exponent`, for normal x > 0. */
+EK_INLINE ek_vf ek_pow(ek_vf x, float exponent)
+{
+    return ek_exp2(ek_mul_n(ek_log2(x), exponent));
+}
 
-/* A power ratio in decibels, and back. */
-EK_INLINE ek_vf ek_to_db(ek_vf power) { return ek_mul_n(ek_log2(power), 3.0103f); }
-EK_INLINE ek_vf ek_from_db(ek_vf db) { return ek_exp2(ek_mul_n(db, 0.3321928f)); }
+/* Gives the ratio `power` in decibels. */
+EK_INLINE ek_vf ek_to_db(ek_vf power)
+{
+    return ek_mul_n(ek_log2(power), 3.0103f);
+}
+
+/* Gives the power ratio of `db` decibels. */
+EK_INLINE ek_vf ek_from_db(ek_vf db)
+{
+    return ek_exp2(ek_mul_n(db, 0.3321928f));
+}
 
 #endif

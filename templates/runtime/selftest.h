@@ -1,4 +1,5 @@
-/* What a self-test compares with. The includer defines EK_VALUE_BITS: 8 or 16 for integers, 32 for floats. */
+/* The comparisons and the test signal of the self-test.
+   The including file defines EK_VALUE_BITS: 8 or 16 for integers, 32 for floats. */
 #ifndef EK_SELFTEST_H
 #define EK_SELFTEST_H
 
@@ -12,6 +13,7 @@ typedef int16_t ek_value;
 typedef float ek_value;
 #endif
 
+/* Gives element `index` of `values`, which need not be aligned. */
 EK_INLINE ek_value ek_value_at(const void *values, size_t index)
 {
     ek_value value;
@@ -19,15 +21,18 @@ EK_INLINE ek_value ek_value_at(const void *values, size_t index)
     return value;
 }
 
-/* Also true for a NaN, which -ffast-math would let a float comparison miss. */
+/* Tells whether the magnitude of `difference` is above `tolerance`, or is NaN.
+   It compares bits, since -ffast-math would let a float comparison miss a NaN. */
 EK_INLINE int ek_exceeds(float difference, float tolerance)
 {
-    uint32_t a, b;
-    memcpy(&a, &difference, sizeof a);
-    memcpy(&b, &tolerance, sizeof b);
-    return (a & 0x7FFFFFFFu) > b;
+    uint32_t difference_bits;
+    uint32_t tolerance_bits;
+    memcpy(&difference_bits, &difference, sizeof difference_bits);
+    memcpy(&tolerance_bits, &tolerance, sizeof tolerance_bits);
+    return (difference_bits & 0x7FFFFFFFu) > tolerance_bits;
 }
 
+/* Tells whether any element in the first `bytes` of `values` is further than `tolerance` from `expected`. */
 EK_INLINE int ek_values_differ(const void *values, const ek_value *expected, size_t bytes, float tolerance)
 {
     int differ = 0;
@@ -37,32 +42,38 @@ EK_INLINE int ek_values_differ(const void *values, const ek_value *expected, siz
     return differ;
 }
 
+/* Tells whether any of the `count` `samples` is more than 2 LSB from `expected`. */
 EK_INLINE int ek_samples_differ(const int16_t *samples, const int16_t *expected, int count)
 {
     int differ = 0;
-    for (int i = 0; i < count; i++) differ |= samples[i] - expected[i] > 2 || expected[i] - samples[i] > 2;
+    for (int i = 0; i < count; i++) {
+        differ |= samples[i] - expected[i] > 2 || expected[i] - samples[i] > 2;
+    }
     return differ;
 }
 
-/* Uniform noise: full scale in every fourth frame, and halved from each frame to the next. */
+/* Fills `bytes` of `values` with uniform noise from the generator state `seed`.
+   The noise has full scale when `frame` is a multiple of 4, and is halved in each of the three frames after that. */
 EK_INLINE void ek_noise(void *values, size_t bytes, int frame, uint32_t *seed)
 {
     for (size_t at = 0; at < bytes; at += sizeof(ek_value)) {
         *seed = *seed * 1664525u + 1013904223u;
-        const int32_t wide = ((int32_t)(*seed >> 16) - 32768) >> (frame % 4);
-        const ek_value value = EK_VALUE_BITS == 32 ? (ek_value)((float)wide / 32768)
-                                                   : (ek_value)(wide >> (EK_VALUE_BITS == 8 ? 8 : 0));
+        const int32_t sample = ((int32_t)(*seed >> 16) - 32768) >> (frame % 4);
+        const ek_value value = EK_VALUE_BITS == 32 ? (ek_value)((float)sample / 32768)
+                                                   : (ek_value)(sample >> (EK_VALUE_BITS == 8 ? 8 : 0));
         memcpy((uint8_t *)values + at, &value, sizeof value);
     }
 }
 
 #if EK_VALUE_BITS == 32
 
-/* Floats are compared by a sum with signs that alternate unevenly, against the sum of their magnitudes. */
+/* Floats may differ in their last bits, so their digest is a weighted sum. Its tolerance grows with `magnitude`. */
 typedef struct {
-    float sum, magnitude;
+    float sum;
+    float magnitude;
 } ek_digest;
 
+/* Adds `bytes` of `values` to `digest`. */
 EK_INLINE void ek_digest_add(ek_digest *digest, const void *values, size_t bytes)
 {
     for (size_t i = 0; i < bytes / sizeof(float); i++) {
@@ -72,6 +83,7 @@ EK_INLINE void ek_digest_add(ek_digest *digest, const void *values, size_t bytes
     }
 }
 
+/* Tells whether `digest` differs from the recorded value `expected`. */
 EK_INLINE int ek_digest_differs(const ek_digest *digest, float expected)
 {
     return ek_exceeds(digest->sum - expected, 2e-5f * digest->magnitude + 1e-5f);
@@ -89,12 +101,17 @@ EK_INLINE void ek_digest_add(ek_digest *digest, const void *values, size_t bytes
     uint32_t crc = ~digest->crc;
     for (size_t i = 0; i < bytes; i++) {
         crc ^= ((const uint8_t *)values)[i];
-        for (int bit = 0; bit < 8; bit++) crc = crc >> 1 ^ (0xEDB88320u & (0u - (crc & 1)));
+        for (int bit = 0; bit < 8; bit++) {
+            crc = crc >> 1 ^ (0xEDB88320u & (0u - (crc & 1)));
+        }
     }
     digest->crc = ~crc;
 }
 
-EK_INLINE int ek_digest_differs(const ek_digest *digest, uint32_t expected) { return digest->crc != expected; }
+EK_INLINE int ek_digest_differs(const ek_digest *digest, uint32_t expected)
+{
+    return digest->crc != expected;
+}
 
 #endif
 

@@ -1,9 +1,18 @@
-/* The streaming STFT, one hop of EK_HOP samples at a time.
+/* The streaming short-time Fourier transform (STFT), one hop of EK_HOP samples at a time.
 
-   A frame is EK_PADDING zeros, EK_KEPT samples from earlier hops, the new hop, and zeros up to EK_N_FFT.
-   `history` holds EK_KEPT floats, `overlap` one more, `spectrum` and `scratch` EK_N_FFT + 2. `window`
-   carries the factor 1/2 that the FFT leaves out, and serves both ways; `gains` undoes its overlapped squares and the
-   FFT's scale for each sample of a hop. Samples are 16-bit when `pcm` is set, and else floats in +-1. */
+   A frame has EK_N_FFT samples. The analysis window covers the history and the new hop.
+   The synthesis window covers the newest samples only, so the output lags the input by EK_OVERLAP samples.
+
+       frame:       | zeros | EK_HISTORY earlier samples   | EK_HOP new samples | zeros |
+       analysis:            ^ EK_ANALYSIS_START
+       synthesis:                       | EK_OVERLAP       | EK_HOP             |
+                                        ^ EK_SYNTHESIS_START
+
+   The including file defines those macros, those of fft.h, the type ek_stft_state, and these tables:
+     ek_analysis_window   EK_N_FFT values, halved because the FFT gives twice the transform
+     ek_synthesis_window  EK_OVERLAP + EK_HOP values, also halved; left out when EK_SHARED_WINDOW is 1
+     ek_gains             for each sample of a hop, the factor that undoes both windows and the FFT's scale
+     ek_roots             the twiddle factors; see fft.h */
 #ifndef EK_STFT_H
 #define EK_STFT_H
 
@@ -11,70 +20,117 @@
 #include "finite.h"
 #include "vector.h"
 
-#define EK_SPAN (EK_KEPT + EK_HOP)
+#define EK_SPAN (EK_HISTORY + EK_HOP)
 
-EK_INLINE void ek_analyze(const void *samples, const int pcm, const float *window, const float *roots, float *history,
-                          float *spectrum, float *scratch)
+#if EK_SHARED_WINDOW
+#define ek_synthesis_window (ek_analysis_window + EK_SYNTHESIS_START)
+#else
+EK_STATIC_ASSERT(sizeof ek_synthesis_window == sizeof(float) * (EK_OVERLAP + EK_HOP), synthesis_window_size);
+#endif
+EK_STATIC_ASSERT(sizeof ek_analysis_window == sizeof(float) * EK_N_FFT, analysis_window_size);
+EK_STATIC_ASSERT(sizeof ek_gains == sizeof(float) * EK_HOP, one_gain_for_each_sample);
+EK_STATIC_ASSERT(sizeof ek_roots == sizeof(float) * 2 * EK_FFT_ROOTS, twiddle_table_size);
+EK_STATIC_ASSERT(EK_ANALYSIS_START + EK_HISTORY == EK_SYNTHESIS_START + EK_OVERLAP, windows_end_together);
+EK_STATIC_ASSERT(sizeof((ek_stft_state *)0)->history >= sizeof(float) * EK_HISTORY, history_size);
+EK_STATIC_ASSERT(sizeof((ek_stft_state *)0)->overlap >= sizeof(float) * EK_OVERLAP, overlap_size);
+
+/* The type of the samples: floats whose full scale is 1, or int16_t. */
+enum { EK_FLOAT_SAMPLES, EK_PCM_SAMPLES };
+
+/* Takes one hop of input, and computes the spectrum of the frame that ends with it.
+     state     the stream's history, which is updated
+     samples   EK_HOP samples
+     format    EK_FLOAT_SAMPLES or EK_PCM_SAMPLES
+     spectrum  receives EK_N_FFT / 2 + 1 (real, imaginary) pairs
+     scratch   a work buffer of the same size */
+EK_INLINE void ek_analyze(ek_stft_state *state, const void *samples, const int format, float *spectrum, float *scratch)
 {
-    float *const frame = EK_FFT_PASSES % 2 ? spectrum : scratch, *const other = EK_FFT_PASSES % 2 ? scratch : spectrum;
-    float *const span = frame + EK_PADDING;
+    /* Each pass of the FFT writes to the other buffer. The frame starts where the last pass will end in `scratch`. */
+    float *const frame = EK_FFT_PASSES % 2 ? spectrum : scratch;
+    float *const other = EK_FFT_PASSES % 2 ? scratch : spectrum;
+    float *const span = frame + EK_ANALYSIS_START;
+    float *const history = state->history;
+    const float *const window = ek_analysis_window + EK_ANALYSIS_START;
 #if EK_SPAN < EK_N_FFT
     memset(frame, 0, sizeof(float) * EK_N_FFT);
 #endif
-    EK_EACH(EK_KEPT, i, count) ek_store(span + i, ek_load(history + i, count), count);
+    EK_EACH(EK_HISTORY, i, count) {
+        ek_store(span + i, ek_load(history + i, count), count);
+    }
     EK_EACH(EK_HOP, i, count) {
-        const ek_vf x = pcm ? ek_mul_n(ek_load_s16((const int16_t *)samples + i, count), 1.0f / 32768)
+        const ek_vf x = format == EK_PCM_SAMPLES
+                            ? ek_mul_n(ek_load_s16((const int16_t *)samples + i, count), 1.0f / 32768)
                             : ek_load((const float *)samples + i, count);
-        ek_store(span + EK_KEPT + i, x, count);
+        ek_store(span + EK_HISTORY + i, x, count);
     }
-    if (!pcm) ek_zero_beyond(span + EK_KEPT, EK_HOP, EK_LOUDEST_SAMPLE);
-    EK_EACH(EK_KEPT, i, count) ek_store(history + i, ek_load(span + EK_HOP + i, count), count);
+    if (format == EK_FLOAT_SAMPLES) {
+        ek_zero_beyond(span + EK_HISTORY, EK_HOP, EK_LOUDEST_SAMPLE);
+    }
+    EK_EACH(EK_HISTORY, i, count) {
+        ek_store(history + i, ek_load(span + EK_HOP + i, count), count);
+    }
     EK_EACH(EK_SPAN, i, count) {
-        ek_store(span + i, ek_mul(ek_load(span + i, count), ek_load(window + EK_PADDING + i, count)), count);
+        ek_store(span + i, ek_mul(ek_load(span + i, count), ek_load(window + i, count)), count);
     }
-    ek_fft(frame, other, roots);
+    ek_fft(frame, other, ek_roots);
     scratch[EK_N_FFT] = scratch[0];
     scratch[EK_N_FFT + 1] = scratch[1];
-    ek_fft_untangle(scratch, spectrum, roots, 1.0f);
+    ek_fft_split(scratch, spectrum, ek_roots, 1.0f);
 }
 
-/* Feeding part of each rounding error into the next sample tilts the rounding noise as speech is tilted, which matters
-   with a quiet microphone. No sample is off by more than 0.8 steps, and silence stays silent. */
+/* Rounds one hop to 16 bits with first-order noise shaping, which moves the rounding noise to low frequencies.
+   Speech masks it there, which matters with a quiet microphone.
+   No sample is off by more than 0.8 LSB, and silence stays silent.
+     real        EK_HOP values whose full scale is 32768
+     samples     receives them, rounded and saturated
+     last_error  the rounding error of the previous sample, which is updated */
 EK_INLINE void ek_to_pcm(const float *real, int16_t *samples, float *last_error)
 {
     float error = *last_error;
     EK_ROLLED for (int i = 0; i < EK_HOP; i++) {
         const float wanted = real[i] + 0.6f * error;
-        const int32_t whole = ek_nearest(wanted);
-        error = (float)whole - wanted;
-        samples[i] = (int16_t)ek_saturate_s16(whole);
+        const int32_t rounded = ek_nearest(wanted);
+        error = (float)rounded - wanted;
+        samples[i] = (int16_t)ek_saturate_s16(rounded);
     }
     *last_error = error * error < 1.0f ? error : 0.0f;
 }
 
-EK_INLINE void ek_synthesize(void *samples, const int pcm, const float *window, const float *gains, const float *roots,
-                             float *overlap, float *spectrum, float *scratch)
+/* Takes one spectrum, and gives one hop of output by overlap-add.
+     state     the stream's overlap, which is updated
+     samples   receives EK_HOP samples
+     format    EK_FLOAT_SAMPLES or EK_PCM_SAMPLES
+     spectrum  EK_N_FFT / 2 + 1 (real, imaginary) pairs, which are overwritten
+     scratch   a work buffer of the same size */
+EK_INLINE void ek_synthesize(ek_stft_state *state, void *samples, const int format, float *spectrum, float *scratch)
 {
-    float *const span = (EK_FFT_PASSES % 2 ? spectrum : scratch) + EK_PADDING;
-    window += EK_PADDING;
-    spectrum[1] = spectrum[EK_N_FFT + 1] = 0.0f;
-    ek_fft_untangle(spectrum, scratch, roots, -1.0f);
-    ek_fft(scratch, spectrum, roots);
-    EK_EACH(EK_KEPT, i, count) {
+    float *const span = (EK_FFT_PASSES % 2 ? spectrum : scratch) + EK_SYNTHESIS_START;
+    float *const overlap = state->overlap;
+    const float *const window = ek_synthesis_window;
+    /* The DC and Nyquist bins of a real signal have no imaginary part. */
+    spectrum[1] = 0.0f;
+    spectrum[EK_N_FFT + 1] = 0.0f;
+    ek_fft_split(spectrum, scratch, ek_roots, -1.0f);
+    ek_fft(scratch, spectrum, ek_roots);
+    EK_EACH(EK_OVERLAP, i, count) {
         const ek_vf x = ek_load(span + i, count);
         ek_store(span + i, ek_mul_add(x, ek_load(window + i, count), ek_load(overlap + i, count)), count);
     }
     EK_EACH(EK_HOP, i, count) {
-        float *const tail = span + EK_KEPT + i;
-        ek_store(tail, ek_mul(ek_load(tail, count), ek_load(window + EK_KEPT + i, count)), count);
+        float *const tail = span + EK_OVERLAP + i;
+        ek_store(tail, ek_mul(ek_load(tail, count), ek_load(window + EK_OVERLAP + i, count)), count);
     }
-    EK_EACH(EK_KEPT, i, count) ek_store(overlap + i, ek_load(span + EK_HOP + i, count), count);
-    float *const real = pcm ? span : (float *)samples;
+    EK_EACH(EK_OVERLAP, i, count) {
+        ek_store(overlap + i, ek_load(span + EK_HOP + i, count), count);
+    }
+    float *const real = format == EK_PCM_SAMPLES ? span : (float *)samples;
     EK_EACH(EK_HOP, i, count) {
-        const ek_vf x = ek_mul(ek_load(span + i, count), ek_load(gains + i, count));
-        ek_store(real + i, pcm ? ek_mul_n(x, 32768.0f) : x, count);
+        const ek_vf x = ek_mul(ek_load(span + i, count), ek_load(ek_gains + i, count));
+        ek_store(real + i, format == EK_PCM_SAMPLES ? ek_mul_n(x, 32768.0f) : x, count);
     }
-    if (pcm) ek_to_pcm(real, (int16_t *)samples, overlap + EK_KEPT);
+    if (format == EK_PCM_SAMPLES) {
+        ek_to_pcm(real, (int16_t *)samples, &state->rounding_error);
+    }
 }
 
 #endif

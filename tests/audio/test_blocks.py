@@ -11,7 +11,7 @@ NOISE = np.random.default_rng(0).normal(size=6000).astype(np.float32)
 
 
 def framing(n_fft, hop):
-    return Framing(16000, hop, get_window("hann", n_fft))
+    return Framing.with_one_window(16000, hop, get_window("hann", n_fft))
 
 
 @pytest.mark.parametrize("hop", [256, 160, 100])

@@ -11,7 +11,7 @@ NOISE = np.random.default_rng(0).normal(0, 0.001, 40960)
 
 
 def without_hum(samples, hop=256):
-    framing = Framing(16000, hop, get_window("hann", 512))
+    framing = Framing.with_one_window(16000, hop, get_window("hann", 512))
     return framing.synthesize(HumRemover(framing, HumTuning()).remove(framing.analyze(samples)))[framing.delay :]
 
 

@@ -8,7 +8,7 @@ from edgekit.audio.samples import sample_audio
 from edgekit.audio.stft import Framing
 from tests.tools import decibels
 
-FRAMING = Framing(16000, 256, get_window("hann", 512))
+FRAMING = Framing.with_one_window(16000, 256, get_window("hann", 512))
 SPEECH = sample_audio(16000, 256)
 
 

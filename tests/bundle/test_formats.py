@@ -13,7 +13,7 @@ from edgekit.bundle.folder import Bundle
 from edgekit.bundle.migration import from_format_1
 from edgekit.enhance import Enhancer
 from edgekit.models.deepfilternet3.params import DeepFilterNet3Params
-from edgekit.models.fastenhancer.family import FastEnhancer
+from edgekit.models.fastenhancer import pipeline as todays
 from edgekit.profile import profile
 from edgekit.runners.host import HostContext, HostRunner
 from edgekit.verify import verify
@@ -59,9 +59,10 @@ def test_format_1_of_deepfilternet3_gets_upstreams_bands_and_its_own_tracker(dat
 def test_changing_todays_code_changes_no_verdict(released, data, tmp_path, monkeypatch):
     recording = min((data / "audio/pairs/noisy").iterdir())
     before = verify(released.path, audio=recording)
-    stft = released.family.stft
-    monkeypatch.setattr(FastEnhancer, "level_tuning", Tuning(target=Tuning.target - 4))
-    monkeypatch.setattr(FastEnhancer, "stft", stft.model_copy(update={"hop": 128}))
+    stft = released.manifest.pipeline.stft
+    monkeypatch.setattr(todays, "LEVEL_TUNING", Tuning(target=Tuning.target - 4))
+    monkeypatch.setattr(todays, "stft_of", lambda params: stft.model_copy(update={"hop": 128}))
+    assert released.family.pipeline(released.manifest.settings).stft.hop == 128
     assert before.passed
     assert verify(released.path, audio=recording).checks == before.checks
 

@@ -51,7 +51,9 @@ def test_the_whole_graph_as_published_is_the_keras_model(exported, data):
     }
     model = build(ModelSpec(params=resolve_fastenhancer("fastenhancer_t").params), batch_size=1)
     import_weights(model, FASTENHANCER_T_ONNX, file)
-    spectra = bundle.family.framing.analyze(real_speech(data, 1))[-20:].view(np.float32).reshape(-1, 1, 257, 1, 2)
+    spectra = (
+        bundle.manifest.pipeline.framing.analyze(real_speech(data, 1))[-20:].view(np.float32).reshape(-1, 1, 257, 1, 2)
+    )
     found = LiteRTStreamRunner(bundle.path / "model.tflite").run({"spec_in": spectra})["spec_out"]
     states = [np.zeros((1, 16, 20), np.float32)] * 2
     for frame, output in zip(spectra, found, strict=True):
@@ -141,7 +143,7 @@ def test_odd_recordings_do_not_spoil_calibration(bundle, tmp_path):
 
 
 def test_spectral_frames_calibrate_as_their_audio_does(bundle, tmp_path):
-    framing = bundle.family.framing
+    framing = bundle.manifest.pipeline.framing
     spectra = framing.analyze(SPEECH)
     soundfile.write(tmp_path / "a.wav", SPEECH, 16000, "FLOAT")
     np.save(tmp_path / "complex.npy", spectra)
@@ -163,7 +165,7 @@ def test_spectral_frames_calibrate_as_their_audio_does(bundle, tmp_path):
 def test_bad_spectral_frames_are_refused(bundle, tmp_path, array, message):
     np.save(tmp_path / "frames.npy", array)
     with pytest.raises(InputError, match=message):
-        own_spectra(bundle.family.framing, [tmp_path / "frames.npy"])
+        own_spectra(bundle.manifest.pipeline.framing, [tmp_path / "frames.npy"])
 
 
 @pytest.mark.parametrize(

@@ -17,7 +17,9 @@ HOST, M55, M4 = "host", "cortex-m55", "cortex-m4"
 def renderer_of(bundle, whole_graph=None, **changes):
     """At float32, the network is the bundle's own reference."""
     m, reference = bundle.manifest, bundle.read("reference.tflite")
-    recipe = Recipe(m.name, m.precision, m.engine, m.target, m.weights, m.preset, bundle.family, m.settings)
+    recipe = Recipe(m.name, m.precision, m.engine, m.target, m.weights, m.pipeline, m.preset, m.params, m.settings)
+    if "settings" in changes:
+        recipe = replace(recipe, pipeline=bundle.family.pipeline(changes["settings"]))
     recipe = replace(recipe, **changes)
     return Renderer(recipe, reference if recipe.precision == "float32" else bundle.network, reference, whole_graph)
 

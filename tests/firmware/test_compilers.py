@@ -77,5 +77,5 @@ def selftest_after_damage(bundle, folder, file, array):
 def test_the_selftest_names_the_damaged_stage(net, wide, tmp_path):
     assert selftest_after_damage(net, tmp_path / "a", "net_network.c", r"int8_t \w*weights") & 6 == 2
     assert selftest_after_damage(wide, tmp_path / "b", "wide_network.c", r"float \w*weights") & 6 == 2
-    assert selftest_after_damage(net, tmp_path / "c", "net.c", "float ek_window") & 6 == 4
+    assert selftest_after_damage(net, tmp_path / "c", "net.c", "float ek_analysis_window") & 6 == 4
     assert selftest_after_damage(net, tmp_path / "d", "net.c", "float ek_gains") == 8

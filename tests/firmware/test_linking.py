@@ -94,6 +94,6 @@ def test_placement_macros_choose_the_sections(net, tmp_path, core, clang):
     cold = {".text.net_network_reset", ".text.net_network_damaged", ".rodata.net_checked"}
     assert network == {PLACES["CONSTANTS"], PLACES["CODE"], *cold}
     audio = {name: section for name, _, section, _ in symbols(tmp_path / "net.o")}
-    assert audio["ek_window"] == audio["ek_roots"] == PLACES["CONSTANTS"]
+    assert audio["ek_analysis_window"] == audio["ek_roots"] == PLACES["CONSTANTS"]
     assert audio["net_front"] == audio["net_back"] == audio["ek_fft"] == PLACES["CODE"]
     assert audio["net_process"] == audio["net_process_float"] == audio["net_process_spectrum"] == PLACES["CODE"]

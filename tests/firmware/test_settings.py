@@ -174,5 +174,5 @@ def test_another_compiler_is_told_of_its_kernels_and_keeps_alignment_and_placeme
 
     run(build([], [whole], tmp_path, M55, flags), M55)
     sections = tool("arm-none-eabi-objdump", "-h", tmp_path / "all.o").decode()
-    assert set(re.findall(r"\.rodata\.(?:weights_\d+|ek_window) .* 2\*\*(\d+)", sections)) == {"4"}
+    assert set(re.findall(r"\.rodata\.(?:weights_\d+|ek_analysis_window) .* 2\*\*(\d+)", sections)) == {"4"}
     assert {name: section for name, _, section, _ in symbols(tmp_path / "all.o")}["ek_conv_tiles_s8"] == ".fast"

@@ -44,9 +44,11 @@ int main(void)
 {
     for (int status = NAME_init(&ctx); ; status = UPPER_ENGINE_INVOKE(&ctx)) {
         if (status) return status;
-        for (const NAME_span *s = outputs; s->bytes; s++) board_write(UPPER_AT(ctx.scratch, *s), s->bytes);
+        for (const NAME_span *s = outputs; s->bytes; s++) board_write(UPPER_AT(ctx.scratch.arena, *s), s->bytes);
         for (const NAME_span *s = states; s->bytes; s++) board_write(UPPER_AT(ctx.state, *s), s->bytes);
-        for (const NAME_span *s = inputs; s->bytes; s++) if (!board_read(UPPER_AT(ctx.scratch, *s), s->bytes)) return 0;
+        for (const NAME_span *s = inputs; s->bytes; s++) {
+            if (!board_read(UPPER_AT(ctx.scratch.arena, *s), s->bytes)) return 0;
+        }
     }
 }
 """

@@ -32,7 +32,7 @@ def test_training_hears_what_the_exported_model_gives(overrides):
     shapes, settings = fastenhancer_weight_shapes(family.params), Settings(state_decay_s=0.1)
     tensors = {name: rng.normal(0, 0.15, shape).astype(np.float32) for name, shape in shapes.items()}
     model, pipeline = family.network(tensors, settings), family.pipeline(settings)
-    samples = sample_audio(16000)[8000:][: 6 * family.framing.hop]
+    samples = sample_audio(16000)[8000:][: 6 * pipeline.framing.hop]
 
     def keras_network(inputs):
         states, masks = {f"state_in_{k}": np.zeros((1, 16, 20), np.float32) for k in range(2)}, []
@@ -44,7 +44,7 @@ def test_training_hears_what_the_exported_model_gives(overrides):
 
     expected = AudioStream(pipeline, keras_network).process(samples)
     mask, _ = Network(family, settings, tensors).run(pipeline.features(samples)["features_in"])
-    found = synthesized(family.framing, masked(family.params, family.framing.analyze(samples)[None], mask))
+    found = synthesized(pipeline.framing, masked(family.params, pipeline.framing.analyze(samples)[None], mask))
     assert decibels(expected, np.asarray(found[0])) > 80
 
 

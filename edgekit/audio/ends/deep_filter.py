@@ -3,20 +3,22 @@
 templates/runtime/ends/deep_filter.h is the same in C.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 
-from edgekit.audio.ends import CEnds, Tensors
+from edgekit.audio.c_stage import CMember, CStage, CStruct
+from edgekit.audio.ends import Port
 
 
 @dataclass(frozen=True)
 class DeepFilter:
     """The lowest `filter_bins` bins are each filtered over `filter_order` frames, `lookahead` of them later ones.
 
-    The features are divided by running means, of which each frame keeps the share `alpha`.
+    The features are normalized by exponential running means, whose smoothing factor is `alpha`.
     """
 
     band_widths: tuple[PositiveInt, ...]
@@ -32,22 +34,44 @@ class DeepFilter:
         """The running means of band level and of bin magnitude at the start of a stream."""
         return np.linspace(-60, -90, len(self.band_widths)), np.linspace(1e-3, 1e-4, self.filter_bins)
 
+    def inputs(self, bins: int) -> list[Port]:
+        return [
+            Port("erb_features_in", len(self.band_widths), "band_features"),
+            Port("features_in", 2 * self.filter_bins, "bin_features"),
+        ]
+
+    def outputs(self, bins: int) -> list[Port]:
+        return [
+            Port("gains_out", len(self.band_widths), "gains"),
+            Port("coefficients_out", 2 * self.filter_order * self.filter_bins, "coefficients"),
+        ]
+
     def start(self, bins: int) -> "_Stream":
         return _Stream(self, bins)
 
-    def in_c(self, bins: int) -> CEnds:
+    def in_c(self, bins: int) -> CStage:
+        low_floats = 2 * (self.filter_order - 1) * self.filter_bins
+        high_floats = 2 * self.lookahead * (bins - self.filter_bins)
+        state = (
+            CMember("band_means", "running mean of each band's level", (len(self.band_widths),)),
+            CMember("bin_means", "running mean of each filtered bin's magnitude", (self.filter_bins,)),
+            CMember("low_history", "past values of each filtered bin, oldest first", (low_floats,)),
+            CMember("high_history", "past values of each higher bin, oldest first", (high_floats,)),
+        )
         defines = {
             "EK_BANDS": len(self.band_widths),
             "EK_FILTER_BINS": self.filter_bins,
             "EK_FILTER_ORDER": self.filter_order,
-            "EK_LOOKAHEAD": self.lookahead,
             "EK_ALPHA": self.alpha,
             "EK_NORM_FLOOR": self.norm_floor,
         }
-        means = np.concatenate(self.initial_means()).astype(np.float32)
-        past = 2 * ((self.filter_order - 1) * self.filter_bins + self.lookahead * (bins - self.filter_bins))
-        tables: Tensors = {"ek_band_widths": np.array(self.band_widths, np.uint16), "ek_initial_means": means}
-        return CEnds("runtime/ends/deep_filter.h", len(means) + past, defines, tables)
+        band_means, bin_means = self.initial_means()
+        tables: dict[str, np.ndarray] = {
+            "ek_band_widths": np.array(self.band_widths, np.uint16),
+            "ek_initial_band_means": band_means.astype(np.float32),
+            "ek_initial_bin_means": bin_means.astype(np.float32),
+        }
+        return CStage("runtime/ends/deep_filter.h", CStruct("ends_state", state), defines, tables)
 
 
 class _Stream:
@@ -71,7 +95,7 @@ class _Stream:
             "features_in": np.stack([low.real, low.imag], axis=-1)[:, None].astype(np.float32),
         }
 
-    def back(self, spectra: np.ndarray, outputs: Tensors) -> np.ndarray:
+    def back(self, spectra: np.ndarray, outputs: Mapping[str, np.ndarray]) -> np.ndarray:
         bins, order, frames = self._ends.filter_bins, self._ends.filter_order, len(spectra)
         known = np.concatenate([self._past, spectra])
         self._past = known[frames:]

@@ -6,12 +6,14 @@ A bin's two features are its level above the mean background of the speech band,
 The network gives one value from 0 to 1 for each bin, whose square is the bin's gain.
 """
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 
-from edgekit.audio.ends import CEnds, Tensors
+from edgekit.audio.c_stage import CMember, CStage, CStruct
+from edgekit.audio.ends import Port
 from edgekit.audio.stft import Framing
 
 _RISE_SECONDS, _FALL_SECONDS = 1.3, 0.32
@@ -20,7 +22,10 @@ _SPEECH_BAND_HZ = (125, 3500)
 
 @dataclass(frozen=True)
 class RelativeLevels:
-    """What the weights were trained with. Levels are in decibels, and rates are shares of a difference a frame."""
+    """The constants that the weights were trained with. Levels are in decibels.
+
+    A rate is the share of the way to the current level that the background moves in one frame.
+    """
 
     rise_rate: float
     fall_rate: float
@@ -44,13 +49,22 @@ class RelativeLevels:
         low, high = (min(round(hz * framing.n_fft / framing.sample_rate), framing.bins - 1) for hz in _SPEECH_BAND_HZ)
         return cls(min(step_seconds / _RISE_SECONDS, 1), min(step_seconds / _FALL_SECONDS, 1), low, max(high - low, 1))
 
+    def inputs(self, bins: int) -> list[Port]:
+        return [Port("features_in", 2 * (bins - 1), "features")]
+
+    def outputs(self, bins: int) -> list[Port]:
+        return [Port("mask_out", bins - 1, "mask")]
+
     def start(self, bins: int) -> "_Stream":
         return _Stream(self, bins)
 
-    def in_c(self, bins: int) -> CEnds:
-        """The state is the background of each bin but Nyquist, and the count of frames heard."""
+    def in_c(self, bins: int) -> CStage:
+        state = (
+            CMember("background", "level of each bin below Nyquist, in dB", (bins - 1,)),
+            CMember("frames_heard", "frames so far that were not digital silence, up to a limit"),
+        )
         defines = {f"EK_{name.upper()}": value for name, value in asdict(self).items() if name != "version"}
-        return CEnds("runtime/ends/levels.h", bins, defines)
+        return CStage("runtime/ends/levels.h", CStruct("ends_state", state), defines)
 
     def followed(self, ops: Any, background: Any, levels: Any, frames_heard: Any) -> Any:
         """The background after one more frame. At the start of a stream it is the mean of the frames so far.
@@ -87,11 +101,11 @@ class _Stream:
         history = np.array(backgrounds)
         return {"features_in": constants.features(np, levels, history[:-1], history[1:])[:, None]}
 
-    def back(self, spectra: np.ndarray, outputs: Tensors) -> np.ndarray:
+    def back(self, spectra: np.ndarray, outputs: Mapping[str, np.ndarray]) -> np.ndarray:
         return spectra * np.pad(outputs["mask_out"][:, 0, :, 0] ** 2, ((0, 0), (0, 1)))
 
 
 class _Float32:
-    """NumPy for `followed`. The rates stay Python's numbers, which keeps the levels in float32 and the loop quick."""
+    """NumPy for `followed`. The rates stay Python's numbers, which keeps the levels in float32 and the loop fast."""
 
     maximum, minimum = staticmethod(max), staticmethod(np.minimum)

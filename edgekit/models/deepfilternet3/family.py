@@ -4,15 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edgekit.audio.ends.deep_filter import DeepFilter
-from edgekit.audio.level import Tuning
-from edgekit.audio.pipeline import StftRecord
+from edgekit.audio.pipeline import Pipeline
 from edgekit.errors import InputError
-from edgekit.importers import assign_weights
+from edgekit.importers import Tensors, assign_weights
 from edgekit.importers.limits import read_weight_file
 from edgekit.models.deepfilternet3.params import DeepFilterNet3Params, params_from_ini
+from edgekit.models.deepfilternet3.pipeline import pipeline_of
 from edgekit.models.deepfilternet3.tensors import layer_weights
-from edgekit.models.family import Family, Settings, Tensors
+from edgekit.models.family import Family, Settings
 
 if TYPE_CHECKING:
     import keras
@@ -21,19 +20,9 @@ if TYPE_CHECKING:
 @dataclass(frozen=True)
 class DeepFilterNet3(Family):
     params: DeepFilterNet3Params
-    # The model copes with most levels, but mutes speech near -50 dBFS. So the gain only lifts quiet speech, and at a
-    # normal level the output is upstream's.
-    level_tuning = Tuning(target=-30.0, dead_band=0.0, min_gain=0.0, first_headroom=55.0)
 
-    @property
-    def stft(self) -> StftRecord:
-        size, hop = self.params.fft_size, self.params.hop_size
-        return StftRecord(sample_rate=self.params.sr, hop=hop, n_fft=size, window="vorbis", window_size=size, span=size)
-
-    @property
-    def ends(self) -> DeepFilter:
-        params = self.params
-        return DeepFilter(tuple(params.erb_widths), params.nb_df, params.df_order, params.df_lookahead, params.alpha)
+    def pipeline(self, settings: Settings) -> Pipeline:
+        return pipeline_of(self.params, settings)
 
     def with_config(self, config: Path) -> Family:
         return DeepFilterNet3(params_from_ini(read_weight_file(config), str(config)))

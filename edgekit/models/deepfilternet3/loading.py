@@ -9,12 +9,11 @@ import numpy as np
 import onnx
 
 from edgekit.errors import InputError
-from edgekit.importers import assign_weights, check_tensors
+from edgekit.importers import Tensors, assign_weights, check_tensors
 from edgekit.importers.limits import check_size, folder_files, read_weight_file
 from edgekit.importers.onnx_file import initializers, onnx_errors, open_session, parse_onnx
 from edgekit.models.deepfilternet3.params import DeepFilterNet3Params, params_from_ini
 from edgekit.models.deepfilternet3.tensors import Shapes, layer_weights, weight_shapes
-from edgekit.models.family import Tensors
 
 _MEMBERS = ("config.ini", "enc.onnx", "erb_dec.onnx", "df_dec.onnx")
 _MAX_ENTRIES = 1000

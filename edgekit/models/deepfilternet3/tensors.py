@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from edgekit.importers import Tensors
 from edgekit.models.deepfilternet3.params import DeepFilterNet3Params
-from edgekit.models.family import Tensors
 from edgekit.models.gru import gru_weights
 
 CHANNELS = 64

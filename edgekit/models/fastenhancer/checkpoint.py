@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from edgekit.models.family import Tensors
+from edgekit.importers import Tensors
 from edgekit.models.fastenhancer.config import Folding
 
 _FIRST = "enc_pre.0.weight"

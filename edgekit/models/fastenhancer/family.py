@@ -5,12 +5,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from edgekit.audio.ends.complex_mask import ComplexMask
-from edgekit.audio.ends.levels import RelativeLevels
-from edgekit.audio.pipeline import AnyEnds, StftRecord
-from edgekit.importers import assign_weights
-from edgekit.models.family import Family, Settings, Tensors
-from edgekit.models.fastenhancer.params import MAGNITUDE_FLOOR, FastEnhancerParams
+from edgekit.audio.pipeline import Pipeline
+from edgekit.importers import Tensors, assign_weights
+from edgekit.models.family import Family, Settings
+from edgekit.models.fastenhancer.params import FastEnhancerParams
+from edgekit.models.fastenhancer.pipeline import pipeline_of
 from edgekit.models.fastenhancer.tensors import layer_weights
 
 if TYPE_CHECKING:
@@ -33,23 +32,8 @@ def _fingerprint(tensors: Tensors) -> str:
 class FastEnhancer(Family):
     params: FastEnhancerParams
 
-    @property
-    def stft(self) -> StftRecord:
-        params, size = self.params, self.params.win_size or self.params.n_fft
-        return StftRecord(
-            sample_rate=params.sample_rate,
-            hop=params.hop_size,
-            n_fft=params.n_fft,
-            window="hann",
-            window_size=size,
-            span=size,
-        )
-
-    @property
-    def ends(self) -> AnyEnds:
-        if self.params.features == "levels":
-            return RelativeLevels.of(self.framing)
-        return ComplexMask(self.params.input_compression, MAGNITUDE_FLOOR)
+    def pipeline(self, settings: Settings) -> Pipeline:
+        return pipeline_of(self.params, settings)
 
     def with_config(self, config: Path) -> Family:
         from edgekit.models.fastenhancer.config import params_from_config

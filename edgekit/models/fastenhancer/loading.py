@@ -5,11 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from edgekit.errors import InputError
+from edgekit.importers import Tensors
 from edgekit.importers.files import read_weights
 from edgekit.importers.limits import file_sha256
 from edgekit.importers.mapping import check_tensors
 from edgekit.importers.releases import RELEASES
-from edgekit.models.family import Tensors
 from edgekit.models.fastenhancer.checkpoint import folded_tensors, is_unfolded
 from edgekit.models.fastenhancer.config import Folding, read_config
 from edgekit.models.fastenhancer.onnx_layout import onnx_tensors

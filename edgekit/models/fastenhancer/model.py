@@ -7,9 +7,9 @@ from keras import ops
 
 from edgekit.audio.ends.levels import RelativeLevels
 from edgekit.graph.states import state_in, state_out
-from edgekit.models.fastenhancer.family import FastEnhancer
 from edgekit.models.fastenhancer.network import build_network, state_inputs
 from edgekit.models.fastenhancer.params import MAGNITUDE_FLOOR, FastEnhancerParams
+from edgekit.models.fastenhancer.pipeline import stft_of
 from edgekit.models.layers import StreamingModel, Tensor, named
 
 Step = tuple[Tensor, list[Tensor], list[Tensor]]
@@ -42,7 +42,7 @@ def _with_spectrum(params: FastEnhancerParams, network: keras.Model, seen: Tenso
 
 def _with_levels(params: FastEnhancerParams, network: keras.Model, seen: Tensor, states: dict[str, Tensor]) -> Step:
     """The background and the count of frames heard are two more states."""
-    constants, count = RelativeLevels.of(FastEnhancer(params).framing), len(states)
+    constants, count = RelativeLevels.of(stft_of(params).framing()), len(states)
     background = keras.Input((params.bins,), seen.shape[0], name=state_in(count))
     frames_heard = keras.Input((1,), seen.shape[0], name=state_in(count + 1))
     power = ops.sum(seen * seen, axis=-1)

@@ -103,13 +103,13 @@ _SIZES = {
 FASTENHANCER_PRESETS = {
     f"fastenhancer_{size}{suffix}": FastEnhancerParams(
         sample_rate=rate,
-        n_fft=512 << wide,
-        hop_size=hop << wide,
+        n_fft=512 << is_48k,
+        hop_size=hop << is_48k,
         channels=channels,
         kernel_size=(8,) + (3,) * convolutions,
-        rnnformer=RNNFormerParams(num_blocks=blocks, channels=block_channels, freq=bands[wide]),
+        rnnformer=RNNFormerParams(num_blocks=blocks, channels=block_channels, freq=bands[is_48k]),
     )
-    for wide, (suffix, rate) in enumerate([("", 16000), ("_48k", 48000)])
+    for is_48k, (suffix, rate) in enumerate([("", 16000), ("_48k", 48000)])
     for size, (channels, convolutions, blocks, block_channels, bands, hop) in _SIZES.items()
 }
 

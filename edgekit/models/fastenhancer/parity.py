@@ -6,11 +6,11 @@ import numpy as np
 import onnx
 
 from edgekit.errors import InputError
+from edgekit.importers import Tensors
 from edgekit.importers.mapping import assign_weights
 from edgekit.importers.onnx_file import onnx_errors, open_session
-from edgekit.models.family import Tensors
-from edgekit.models.fastenhancer.family import FastEnhancer
 from edgekit.models.fastenhancer.params import FastEnhancerParams
+from edgekit.models.fastenhancer.pipeline import stft_of
 from edgekit.models.fastenhancer.tensors import layer_weights
 
 _FRAMES = 8
@@ -21,7 +21,7 @@ _REMEDY = "If it was trained with other options, give its config.yaml with --con
 
 def check_parity(params: FastEnhancerParams, tensors: Tensors, model: onnx.ModelProto, path: Path) -> None:
     """Refuse the file unless its signal and its last states are ours, on seeded noise with every state carried."""
-    framing = FastEnhancer(params).framing
+    framing = stft_of(params).framing()
     hop, n_fft = framing.hop, framing.n_fft
     gains = np.repeat(np.geomspace(0.1, 0.01, _FRAMES), hop)
     samples = (np.random.default_rng(0).standard_normal(_FRAMES * hop) * gains).astype(np.float32)

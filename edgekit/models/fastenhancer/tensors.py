@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from edgekit.models.family import Tensors
+from edgekit.importers import Tensors
 from edgekit.models.fastenhancer.params import FastEnhancerParams
 from edgekit.models.gru import gru_weights
 
 
 def fastenhancer_weight_shapes(params: FastEnhancerParams) -> dict[str, tuple[int, ...]]:
     """The folded tensors by upstream module path, in ONNX layout: matrices are [in, out], GRU gates z, r, h."""
-    wide, rf = params.channels, params.rnnformer
+    channels, rf = params.channels, params.rnnformer
     narrow = rf.channels
     first, *others = params.kernel_size
     shapes: dict[str, tuple[int, ...]] = {}
@@ -19,11 +19,11 @@ def fastenhancer_weight_shapes(params: FastEnhancerParams) -> dict[str, tuple[in
     def conv(path: str, outputs: int, inputs: int, taps: int) -> None:
         shapes.update({f"{path}.weight": (outputs, inputs, taps), f"{path}.bias": (outputs,)})
 
-    conv("enc_pre.0", wide, 2 * params.stride, first // params.stride)
+    conv("enc_pre.0", channels, 2 * params.stride, first // params.stride)
     for i, taps in enumerate(others):
-        conv(f"encoder.{i}.0", wide, wide, taps)
+        conv(f"encoder.{i}.0", channels, channels, taps)
     shapes["rf_pre.0.weight"] = (params.positions, rf.freq)
-    conv("rf_pre.1", narrow, wide, 1)
+    conv("rf_pre.1", narrow, channels, 1)
     for k in range(rf.num_blocks):
         block: dict[str, tuple[int, ...]] = {
             "rnn.W": (1, 3 * narrow, narrow),
@@ -39,19 +39,19 @@ def fastenhancer_weight_shapes(params: FastEnhancerParams) -> dict[str, tuple[in
         }
         shapes.update({f"rf_block.{k}.{name}": shape for name, shape in block.items()})
     shapes["rf_post.0.weight"] = (rf.freq, params.positions)
-    conv("rf_post.1", wide, narrow, 1)
+    conv("rf_post.1", channels, narrow, 1)
     for i, taps in enumerate(reversed(others)):
-        conv(f"decoder.{i}.0", wide, 2 * wide, 1)
-        conv(f"decoder.{i}.2", wide, wide, taps)
-    conv("dec_post.0", wide, 2 * wide, 1)
+        conv(f"decoder.{i}.0", channels, 2 * channels, 1)
+        conv(f"decoder.{i}.2", channels, channels, taps)
+    conv("dec_post.0", channels, 2 * channels, 1)
     shapes.update(
-        {"dec_post.2.weight": (wide, params.mask_channels, first), "dec_post.2.bias": (params.mask_channels,)}
+        {"dec_post.2.weight": (channels, params.mask_channels, first), "dec_post.2.bias": (params.mask_channels,)}
     )
     return shapes
 
 
 def mask_taps(params: FastEnhancerParams) -> int:
-    """The taps of the plain convolution that stands for upstream's transposed one."""
+    """The taps of the ordinary convolution that stands for upstream's transposed one."""
     return 2 * (params.kernel_size[0] // params.stride // 2) + 1
 
 
@@ -115,7 +115,7 @@ def _block(params: FastEnhancerParams, tensors: Tensors, path: str) -> dict[str,
 
 
 def _mask(params: FastEnhancerParams, tensors: Tensors) -> tuple[Any, Any]:
-    """The cropped transposed convolution as a plain one whose channels are (phase, mask channel)."""
+    """The cropped transposed convolution as an ordinary one whose channels are (phase, mask channel)."""
     size, stride, taps = params.kernel_size[0], params.stride, mask_taps(params)
     offsets = np.arange(taps) - taps // 2
     source = np.arange(stride) + (size - stride) // 2 - stride * offsets[:, None]

@@ -17,6 +17,7 @@ from tests.needs import require_emulator, require_module
 from tests.tools import decibels
 
 FAMILY = DeepFilterNet3(DeepFilterNet3Params())
+PIPELINE = FAMILY.pipeline(Settings())
 
 
 @pytest.fixture(scope="module")
@@ -32,11 +33,11 @@ def host(deepfilternet3):
 
 def test_unity_gains_and_an_identity_filter_give_the_input_back():
     samples = np.random.default_rng(0).normal(0, 0.1, 480 * 20)
-    spectra, taps = FAMILY.framing.analyze(samples), np.zeros((20, 1, 96, 5, 2))
+    spectra, taps = PIPELINE.framing.analyze(samples), np.zeros((20, 1, 96, 5, 2))
     taps[..., 2, 0] = 1
-    enhanced = FAMILY.ends.start(481).back(spectra, {"gains_out": np.ones((20, 1, 32)), "coefficients_out": taps})
-    assert FAMILY.pipeline(Settings()).delay == 1440
-    assert decibels(samples[:-1440], FAMILY.framing.synthesize(enhanced)[1440:]) > 120
+    enhanced = PIPELINE.ends.start(481).back(spectra, {"gains_out": np.ones((20, 1, 32)), "coefficients_out": taps})
+    assert PIPELINE.delay == 1440
+    assert decibels(samples[:-1440], PIPELINE.framing.synthesize(enhanced)[1440:]) > 120
 
 
 def test_features_gains_and_coefficients_are_upstreams(deepfilternet3, reference):
@@ -74,7 +75,7 @@ def test_quiet_speech_is_not_muted(host, reference):
 
 
 def test_speech_after_ten_minutes_of_digital_silence_is_normal(host, reference):
-    context, ends = HostContext(host), FAMILY.ends.start(481)
+    context, ends = HostContext(host), PIPELINE.ends.start(481)
     assert not context.process(np.zeros(48000 * 600)).any()
     found = context.process(np.tile(reference["samples"], 2))
     assert np.isfinite(found).all()

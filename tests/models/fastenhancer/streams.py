@@ -7,7 +7,7 @@ import soundfile
 
 from edgekit.importers import assign_weights
 from edgekit.models import ModelSpec, build
-from edgekit.models.fastenhancer.family import FastEnhancer
+from edgekit.models.fastenhancer.pipeline import stft_of
 from edgekit.models.fastenhancer.tensors import layer_weights
 
 
@@ -45,7 +45,7 @@ def stream_onnx(path, spectra):
 
 def real_speech(data, params, frames=250):
     clips = [soundfile.read(path, dtype="float32")[0] for path in sorted((data / "audio/pairs/noisy").iterdir())[:4]]
-    spectra = FastEnhancer(params).framing.analyze(np.concatenate(clips))
+    spectra = stft_of(params).framing().analyze(np.concatenate(clips))
     assert len(spectra) >= frames
     return spectra[:frames]
 
