@@ -52,7 +52,7 @@ class WatchedFile:
         return self._file.tell()
 
     def fault(self, decoded_bytes: int) -> str | None:
-        """What was lost, if anything, once the decoder has ended with a packet that reaches to `decoded_bytes`."""
+        """Describes any audio that was lost. `decoded_bytes` is where the decoder's last packet ended."""
         size = self._read_to_end()
         if self._head.startswith(b"OggS"):
             return None if _ends_with_whole_page(self._tail) else "it is truncated"

@@ -22,7 +22,7 @@ _CHANNELS = range(1, 65)
 
 @dataclass(frozen=True)
 class RawPcm:
-    """The channels are interleaved."""
+    """The format of PCM samples that have no header. The channels are interleaved."""
 
     sample_rate: int
     format: str = "s16le"

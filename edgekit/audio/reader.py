@@ -23,7 +23,7 @@ _DEPTHS = {"s32": "PCM_32", "flt": "FLOAT", "dbl": "DOUBLE"}
 
 @contextlib.contextmanager
 def _logged(file: WatchedFile) -> Iterator[list[tuple[int, str, str]]]:
-    """Goes around each call into FFmpeg. Gives its log as (level, source, text), since some damage shows only there."""
+    """Wraps a call into FFmpeg, and collects its log as (level, source, text). Some damage shows only there."""
     av.logging.set_level(av.logging.WARNING)
     av.logging.set_skip_repeated(False)
     try:
@@ -113,7 +113,7 @@ class Recording:
         return packet, frames
 
     def _is_filler(self, packet: bytes) -> bool:
-        """The tags between MP3 files that were joined, and zeros after the last, reach the decoder as packets."""
+        """Whether a packet is no audio, but a tag between joined MP3 files or the zeros after the last one."""
         return self._container.format.name == "mp3" and (packet.startswith(_TAGS) or not any(packet))
 
     def _damaged(self, cause: str, remedy: str = "Copy it again, or save it anew with an audio editor.") -> InputError:
@@ -168,7 +168,7 @@ def open_audio(source: Path | BinaryIO, raw: RawPcm | None = None) -> Iterator[R
 
 
 def duration(path: Path, most_seconds: float) -> float:
-    """Seconds, by decoding, since headers can be wrong. Once past `most_seconds`, it reads no further."""
+    """Measures the length in seconds by decoding, since headers can be wrong. It stops after `most_seconds`."""
     with open_audio(path) as recording:
         if (recording.stated_seconds or 0) > most_seconds:
             return recording.stated_seconds or 0

@@ -81,7 +81,7 @@ def write_audio(destination: Path | BinaryIO, encoding: Encoding, blocks: Iterab
 
 
 class _CheckedFile(io.FileIO):
-    """libsndfile loses the cause of a failed write, and for some formats the failure itself, so it is kept here."""
+    """A file that remembers a failed write. libsndfile drops the cause, and for some formats the failure too."""
 
     failure: OSError | None = None
 
@@ -128,7 +128,7 @@ def _write_pipe(pipe: BinaryIO, encoding: Encoding, blocks: Iterable[np.ndarray]
 
 
 def _streaming_wav_header(encoding: Encoding) -> bytes:
-    """libsndfile writes no WAV to a pipe, since the sizes come first. Readers take the largest size for unknown."""
+    """A WAV header for a pipe, which libsndfile cannot write. The largest possible size means an unknown length."""
     sample_bytes, rate, channels = _BYTES[encoding.depth], encoding.sample_rate, encoding.channels
     kind = 1 if encoding.depth.startswith("PCM") else 3
     layout = struct.pack(

@@ -20,7 +20,7 @@ DOWNLOAD_SECONDS = 600.0
 
 @dataclass(frozen=True)
 class Located:
-    """A weight file, or the folder of an unpacked one. `release` is None for one that is no release of the preset."""
+    """A weight file, or the folder of an unpacked one. `release` is None unless it is a release of the preset."""
 
     path: Path
     sha256: str
@@ -75,7 +75,7 @@ def _find(folder: Path, release: Release) -> Path | None:
 
 
 class _Meter:
-    """A progress bar, as pooch sees it, that stops a download which is too large or too slow."""
+    """Stops a download that is too large or too slow. It has the interface of pooch's progress bar."""
 
     def __init__(self) -> None:
         self.total = 0

@@ -19,7 +19,7 @@ Shapes = Mapping[str, tuple[int, ...]]
 
 @dataclass(frozen=True)
 class WeightMapping:
-    """How the one file with this sha256 becomes a model's weights."""
+    """Describes how to turn one file, identified by its sha256, into a model's weights."""
 
     name: str
     sha256: str
@@ -32,7 +32,7 @@ class WeightMapping:
 
 
 def tensor_faults(tensors: Tensors, shapes: Shapes) -> list[str]:
-    """One line for each tensor that is missing, misshapen, no finite float32, or unexpected."""
+    """One line for each tensor that is missing, misshapen, not finite in float32, or unexpected."""
     faults = []
     for name, shape in shapes.items():
         if name not in tensors:
@@ -54,7 +54,7 @@ def check_tensors(tensors: Tensors, shapes: Shapes, subject: str, remedy: str) -
 
 
 def assign_weights(model: "keras.Model", weights: Tensors) -> None:
-    """Set every weight of the model, each named "layer/weight" however deep its layer is nested."""
+    """Set every weight of the model, each named "layer/weight" even in a nested model."""
     variables = {"/".join(variable.path.split("/")[-2:]): variable for variable in model.weights}
     shapes = {path: tuple(variable.shape) for path, variable in variables.items()}
     subject = f"The weights do not fit the model {model.name}"

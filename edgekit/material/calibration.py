@@ -39,7 +39,7 @@ def builtin_spectra(framing: Framing, seed: int) -> list[np.ndarray]:
 
 
 def own_spectra(framing: Framing, paths: Sequence[Path]) -> tuple[list[np.ndarray], list[str]]:
-    """Streams of complex (frames, bins), spread over the files and along each, and why any file was left out."""
+    """Gives complex (frames, bins) excerpts from across the user's files, and the reason for each file left out."""
     files = find_audio(paths)
     for file in files:
         if file.suffix.lower() not in (".npy", ".npz"):

@@ -51,7 +51,7 @@ def mixtures(
 
 
 def _talk(speech: Sequence[np.ndarray], sample_rate: int, size: int, rng: np.random.Generator) -> np.ndarray:
-    """Utterances with pauses between them, none repeated before all are used; or a stretch of one that is longer."""
+    """Joins utterances with pauses, repeating none before all are used. A long utterance is cut to an excerpt."""
     talk = np.zeros(size, np.float32)
     start = int(rng.uniform(0, min(_PAUSE_S[1] * sample_rate, size / 4)))
     while True:

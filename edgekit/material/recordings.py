@@ -26,7 +26,7 @@ _KEPT_PAUSE_FRAMES = 12
 
 
 class Clips:
-    """Audio clips in groups. Every group is drawn equally often, and within a group every second is."""
+    """Audio clips in groups. Every group is drawn equally often, and a clip in proportion to its length."""
 
     def __init__(self, groups: Sequence[Sequence[np.ndarray]], rare: "Clips | None" = None) -> None:
         self.groups, self._rare = [group for group in groups if group], rare
@@ -42,7 +42,7 @@ class Clips:
         return [group[(first + step) % len(group)] for step in range(count)]
 
     def beside(self, rare: "Clips") -> "Clips":
-        """These clips, and now and then one of the others."""
+        """Adds the other clips, so that they are drawn only occasionally."""
         return Clips(self.groups, rare)
 
     def split(self) -> tuple["Clips", "Clips"]:

@@ -129,7 +129,7 @@ class Mixer:
         return np.roll(np.pad(bang, (0, self._size - len(bang))), self._rng.integers(self._size - len(bang) + 1))
 
     def _recorded(self, scene: Scene) -> Scene:
-        """The scene as a converter gives it: clipped, often rounded to 16 bits, rarely with an offset or muted."""
+        """The scene as an ADC records it: clipped, often rounded to 16 bits, rarely with an offset or muted."""
         rng = self._rng
         clean, noisy = scene.clean, scene.noisy
         if rng.random() < 0.05:
@@ -212,7 +212,7 @@ class Mixer:
         return noise.astype(np.float32)
 
     def _babble(self) -> np.ndarray:
-        """So many talkers that none can be followed. Fewer would be speech, which must be kept."""
+        """Mixes so many talkers that none is intelligible. Fewer would count as speech, which must be kept."""
         rng = self._rng
         babble = np.zeros(self._size, np.float32)
         for _ in range(rng.integers(6, 16)):

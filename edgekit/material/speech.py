@@ -11,7 +11,7 @@ from edgekit.material.noise import rms
 from edgekit.material.recordings import Clips
 
 _VOICE_BAND_HZ = 9000
-"""Every utterance reaches this far, even those whose pitch was lowered."""
+"""Every utterance has sound up to this frequency, even those whose pitch was lowered."""
 _DB_PER_COPY = -6
 
 

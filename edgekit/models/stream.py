@@ -14,6 +14,6 @@ def features_of(family: Family, settings: Settings, samples: np.ndarray) -> Valu
 
 
 def start_stream(pipeline: Pipeline, runner: StreamRunner) -> AudioStream:
-    """It resets the runner, and must be its only user while it runs."""
+    """Starts an audio stream around the runner, and resets it. Nothing else may use the runner meanwhile."""
     runner.reset()
     return AudioStream(pipeline, runner.run_real)

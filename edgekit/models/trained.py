@@ -32,7 +32,7 @@ def serialized(description: Description, tensors: Tensors) -> bytes:
 
 
 def read_description(path: Path) -> Description | None:
-    """It is None for every other kind of weight file."""
+    """Reads the description in a file of `edgekit train`. Gives None for any other weight file."""
     try:
         with safetensors.safe_open(path, "numpy") as file:
             text = (file.metadata() or {}).get(_KEY)

@@ -59,7 +59,7 @@ def _data_url(kind: str, buffer: io.BytesIO) -> str:
 
 
 def _players(excerpt: dict[str, np.ndarray], sample_rate: int) -> list[dict[str, str]]:
-    """All three share one colour scale, so that they can be compared."""
+    """The noisy, float and bundle excerpts. Their spectrograms share one colour scale, for comparison."""
     peak = magnitudes(excerpt["noisy"], sample_rate).max() + 1e-9
     steps = np.linspace(0, len(_COLOURS) - 1, 256)
     palette = np.stack([np.interp(steps, np.arange(len(_COLOURS)), part) for part in _COLOURS.T], axis=1)

@@ -22,7 +22,7 @@ _CHECK_FRAMES = 8
 
 
 def read_deepfilternet3(path: Path) -> tuple[DeepFilterNet3Params, dict[str, np.ndarray]]:
-    """Every tensor is accounted for, and our network is checked against the graphs themselves."""
+    """Reads the params and every tensor, and checks our network's outputs against those of the ONNX graphs."""
     found = _from_folder(path) if path.is_dir() else _from_archive(path)
     if faults := [f"{len(files)} files named {name}" for name, files in found.items() if len(files) != 1]:
         raise InputError(f"{path} holds {', '.join(faults)}. {_REMEDY}")

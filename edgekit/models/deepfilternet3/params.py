@@ -32,7 +32,7 @@ class DeepFilterNet3Params(BaseModel):
 
     @property
     def alpha(self) -> float:
-        """What the running means keep each frame, rounded as upstream does."""
+        """The smoothing factor of the running means, rounded as upstream does."""
         exact = math.exp(-self.hop_size / self.sr / self.norm_tau)
         return next(round(exact, digits) for digits in range(3, 17) if round(exact, digits) < 1)
 

@@ -66,7 +66,7 @@ class _File(BaseModel):
 
 @dataclass(frozen=True)
 class Folding:
-    """What folding a checkpoint needs and its tensors do not tell. The defaults are those of every preset."""
+    """Options that folding needs and that a checkpoint does not store. The defaults are those of every preset."""
 
     eps: float = 1e-5
     normalize_final_conv: bool = True

@@ -44,7 +44,7 @@ def read_fastenhancer(
 
 
 def _refuse_another_size(params: FastEnhancerParams, tensors: Tensors, path: Path) -> None:
-    """Says so if the tensors are those of another preset, or of the user's preset before its params were changed."""
+    """Raises InputError if the tensors fit another preset, or fit the user's preset only without its overrides."""
     for preset, other in FASTENHANCER_PRESETS.items():
         if not _fits(_decided(other.model_copy(update={"features": params.features}), tensors), tensors):
             continue
@@ -58,7 +58,7 @@ def _refuse_another_size(params: FastEnhancerParams, tensors: Tensors, path: Pat
 
 
 def _size(params: FastEnhancerParams) -> tuple[int, ...]:
-    """What tells the presets apart."""
+    """The sizes in which the presets differ."""
     return params.channels, params.sample_rate, params.n_fft
 
 
@@ -86,12 +86,12 @@ def _fold(params: FastEnhancerParams, stored: Tensors, path: Path, config: Path 
 
 
 def _decided(params: FastEnhancerParams, tensors: Tensors) -> FastEnhancerParams:
-    """`pre_norm` folds into a qkv bias. Upstream gives the 48 kHz M both 72 bands and 64."""
+    """Takes from the tensors whether there is a qkv bias (from `pre_norm`), and the 48 kHz M's 72 or 64 bands."""
     blocks = params.rnnformer
     if "rf_block.0.attn.qkv.bias" in tensors:
         blocks = blocks.model_copy(update={"attn_bias": True})
-    is_wide_m = (params.n_fft, params.channels, blocks.freq) == (1024, 96, 72)
-    if is_wide_m and np.shape(tensors.get("rf_pre.0.weight", 0)) == (params.positions, 64):
+    is_48k_m = (params.n_fft, params.channels, blocks.freq) == (1024, 96, 72)
+    if is_48k_m and np.shape(tensors.get("rf_pre.0.weight", 0)) == (params.positions, 64):
         blocks = blocks.model_copy(update={"freq": 64})
     return params.model_copy(update={"rnnformer": blocks})
 

@@ -69,7 +69,7 @@ def _constants(model: onnx.ModelProto, path: Path) -> dict[str, np.ndarray]:
 
 
 def _trace(graph: onnx.GraphProto, constants: dict[str, np.ndarray]) -> tuple[list[_Layer], list[_Layer]]:
-    """The layers that the signal passes in turn, and the products that only a state reaches, in the states' order."""
+    """Gives the layers on the signal's path in order, and the products that depend only on a state, by state."""
     signal, *caches = [value.name for value in graph.input if value.name not in constants]
     chain: list[_Layer] = []
     recurrent: list[_Layer] = []

@@ -20,7 +20,7 @@ _REMEDY = "If it was trained with other options, give its config.yaml with --con
 
 
 def check_parity(params: FastEnhancerParams, tensors: Tensors, model: onnx.ModelProto, path: Path) -> None:
-    """Refuse the file unless its signal and its last states are ours, on seeded noise with every state carried."""
+    """Streams seeded noise through the file and our model, and refuses the file if outputs or last states differ."""
     framing = stft_of(params).framing()
     hop, n_fft = framing.hop, framing.n_fft
     gains = np.repeat(np.geomspace(0.1, 0.01, _FRAMES), hop)

@@ -2,7 +2,8 @@
 
    Each bin has a background level, which follows the bin's level in decibels: quickly down, and slowly up.
    A bin's two features are its level above the mean background of the speech band, and above its own background.
-   The including file defines the EK_ constants and the type ek_ends_state. edgekit/audio/ends/levels.py explains them. */
+   The including file defines the EK_ constants and the type ek_ends_state.
+   edgekit/audio/ends/levels.py explains them. */
 #ifndef EK_ENDS_LEVELS_H
 #define EK_ENDS_LEVELS_H
 
