@@ -28,7 +28,7 @@ _PRESET_ONLY = (
 @click.option("--float32", is_flag=True, help="No quantization. With none of the three: the preset's own precision.")
 @click.option("--weights", metavar="FILE|NAME", help="A weight file, or a name from `edgekit list`.")
 @click.option("--config", type=PATH, help="Upstream's configuration file, for weights of other sizes or options.")
-@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", callback=set_option, help="Change a param.")
+@set_option
 @click.option(
     "--calibration",
     type=PATH,

@@ -14,7 +14,7 @@ from edgekit.cli.shared import PATH, say, set_option
 @click.option("--rooms", type=PATH, multiple=True, help="Impulse responses, beside the generated ones.")
 @click.option("--weights", metavar="FILE|NAME", help="The weights to start from.  [default: starter, where they fit]")
 @click.option("--from-scratch", is_flag=True, help="Start from random weights.")
-@click.option("--set", "overrides", multiple=True, metavar="KEY=VALUE", callback=set_option, help="Change a param.")
+@set_option
 @click.option("--minutes", type=float, default=5, show_default=True, help="How long to train.")
 @click.option("--learning-rate", type=float, help="The peak rate.  [default: one that suits the start]")
 @click.option("--seed", type=click.IntRange(0), default=0, help="Of the mixing, and of random weights.")
