@@ -1,12 +1,14 @@
 """Weight files: finding them, reading them without running them, and assigning them to a Keras model."""
 
 from collections.abc import Mapping
-
-import numpy as np
+from typing import TYPE_CHECKING
 
 from edgekit.common.lazy import lazy_exports
 
-Tensors = Mapping[str, np.ndarray]
+if TYPE_CHECKING:
+    import numpy as np
+
+Tensors = Mapping[str, "np.ndarray"]
 """A model's weights by name."""
 
 __getattr__, __all__ = lazy_exports(
