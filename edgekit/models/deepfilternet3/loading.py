@@ -9,12 +9,11 @@ import numpy as np
 import onnx
 
 from edgekit.errors import InputError
-from edgekit.importers import assign_weights, check_tensors
+from edgekit.importers import Tensors, assign_weights, check_tensors
 from edgekit.importers.limits import check_size, folder_files, read_weight_file
 from edgekit.importers.onnx_file import initializers, onnx_errors, open_session, parse_onnx
 from edgekit.models.deepfilternet3.params import DeepFilterNet3Params, params_from_ini
 from edgekit.models.deepfilternet3.tensors import Shapes, layer_weights, weight_shapes
-from edgekit.models.family import Tensors
 
 _MEMBERS = ("config.ini", "enc.onnx", "erb_dec.onnx", "df_dec.onnx")
 _MAX_ENTRIES = 1000
@@ -23,7 +22,7 @@ _CHECK_FRAMES = 8
 
 
 def read_deepfilternet3(path: Path) -> tuple[DeepFilterNet3Params, dict[str, np.ndarray]]:
-    """Every tensor is accounted for, and our network is checked against the graphs themselves."""
+    """Reads the params and every tensor, and checks our network's outputs against those of the ONNX graphs."""
     found = _from_folder(path) if path.is_dir() else _from_archive(path)
     if faults := [f"{len(files)} files named {name}" for name, files in found.items() if len(files) != 1]:
         raise InputError(f"{path} holds {', '.join(faults)}. {_REMEDY}")
