@@ -1,4 +1,4 @@
-/* What the compiler and the core offer. Define EK_PORTABLE to use the plain C kernels on any core. */
+/* What the compiler and the core offer. Define EK_PORTABLE to use the portable C kernels on any core. */
 #ifndef EK_PLATFORM_H
 #define EK_PLATFORM_H
 
@@ -91,7 +91,7 @@
 #if EK_GNU || defined(__ICCARM__)
 #define EK_ALIGNED __attribute__((aligned(16)))
 #else
-#define EK_ALIGNED /* the plain C kernels need only each type's own alignment */
+#define EK_ALIGNED /* the portable C kernels need only each type's own alignment */
 #endif
 
 /* EK_INLINE starts a helper, and EK_FUNCTION a function that is called. At -O0 helpers are called too: inlined there,

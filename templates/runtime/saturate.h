@@ -4,11 +4,20 @@
 
 #include "platform.h"
 
-EK_INLINE int32_t ek_min(int32_t a, int32_t b) { return a < b ? a : b; }
+EK_INLINE int32_t ek_min(int32_t a, int32_t b)
+{
+    return a < b ? a : b;
+}
 
-EK_INLINE int32_t ek_max(int32_t a, int32_t b) { return a > b ? a : b; }
+EK_INLINE int32_t ek_max(int32_t a, int32_t b)
+{
+    return a > b ? a : b;
+}
 
-EK_INLINE int32_t ek_clamp(int32_t x, int32_t low, int32_t high) { return ek_min(ek_max(x, low), high); }
+EK_INLINE int32_t ek_clamp(int32_t x, int32_t low, int32_t high)
+{
+    return ek_min(ek_max(x, low), high);
+}
 
 EK_INLINE int32_t ek_saturate_s8(int32_t x)
 {

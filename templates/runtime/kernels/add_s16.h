@@ -4,6 +4,11 @@
 
 #include "parts/add.h"
 
+/* Adds or subtracts two int16 tensors.
+
+   layer  the layer's record
+   a, b   the first element of each input
+   out    the first element of the output, which may be either input */
 EK_BINARY_KERNEL(ek_add_s16, ek_add_layer, ek_add_line, 2)
 
 #endif

@@ -6,10 +6,12 @@
 #include "parts/segment.h"
 
 typedef struct {
-    const ek_rows *shape;
-    const float *weights, *bias;
-    int32_t channels;
-    float low, high;
+    const ek_rows *shape; /* where the inputs and the output lie */
+    const float *weights; /* [group][depth][channel] */
+    const float *bias;    /* [group][channel] */
+    int32_t channels;     /* the output channels of one group */
+    float low;            /* the least output, which a fused activation may raise */
+    float high;           /* the greatest output */
 } ek_rows_layer_f32;
 
 #if EK_GNU
@@ -18,7 +20,7 @@ typedef struct {
 #define EK_UNROLLED
 #endif
 
-/* `count` neighbouring channels: 1, or a multiple of 4 up to 24. Their sums stay in registers. */
+/* Computes `count` neighbouring channels: 1, or a multiple of 4 up to 24. Their accumulators stay in registers. */
 EK_INLINE void ek_channels_f32(const ek_rows_layer_f32 *l, const ek_f32 *x, const float *w, const float *bias,
                                ek_f32 *out, const int count)
 {
@@ -26,11 +28,18 @@ EK_INLINE void ek_channels_f32(const ek_rows_layer_f32 *l, const ek_f32 *x, cons
 #if EK_HELIUM_FLOAT
     if (count > 1) {
         float32x4_t sums[6];
-        EK_UNROLLED for (int v = 0; v < count / 4; v++) sums[v] = vldrwq_f32(bias + 4 * v);
-        for (int32_t k = 0; k < depth; k++, w += l->channels) {
-            EK_UNROLLED for (int v = 0; v < count / 4; v++) sums[v] = vfmaq_n_f32(sums[v], vldrwq_f32(w + 4 * v), x[k]);
+        EK_UNROLLED
+        for (int v = 0; v < count / 4; v++) {
+            sums[v] = vldrwq_f32(bias + 4 * v);
         }
-        EK_UNROLLED for (int v = 0; v < count / 4; v++) {
+        for (int32_t k = 0; k < depth; k++, w += l->channels) {
+            EK_UNROLLED
+            for (int v = 0; v < count / 4; v++) {
+                sums[v] = vfmaq_n_f32(sums[v], vldrwq_f32(w + 4 * v), x[k]);
+            }
+        }
+        EK_UNROLLED
+        for (int v = 0; v < count / 4; v++) {
             const float32x4_t clamped = vminnmq_f32(vmaxnmq_f32(sums[v], vdupq_n_f32(l->low)), vdupq_n_f32(l->high));
             vstrwq_f32((float *)out + 4 * v, clamped);
         }
@@ -38,20 +47,37 @@ EK_INLINE void ek_channels_f32(const ek_rows_layer_f32 *l, const ek_f32 *x, cons
     }
 #endif
     float sums[24];
-    EK_UNROLLED for (int c = 0; c < count; c++) sums[c] = bias[c];
-    for (int32_t k = 0; k < depth; k++, w += l->channels) {
-        EK_UNROLLED for (int c = 0; c < count; c++) sums[c] += x[k] * w[c];
+    EK_UNROLLED
+    for (int c = 0; c < count; c++) {
+        sums[c] = bias[c];
     }
-    EK_UNROLLED for (int c = 0; c < count; c++) out[c] = ek_clamp_f32(sums[c], l->low, l->high);
+    for (int32_t k = 0; k < depth; k++, w += l->channels) {
+        EK_UNROLLED
+        for (int c = 0; c < count; c++) {
+            sums[c] += x[k] * w[c];
+        }
+    }
+    EK_UNROLLED
+    for (int c = 0; c < count; c++) {
+        out[c] = ek_clamp_f32(sums[c], l->low, l->high);
+    }
 }
 
+/* Computes a convolution or a dense layer in float32.
+
+   layer    the layer's record
+   first    the input
+   second   the other side of a concatenation, or else the input again
+   output   the first element of the output
+   scratch  working memory, aligned to 16 bytes */
 EK_FUNCTION void ek_conv_rows_f32(const ek_rows_layer_f32 *layer, const void *first, const void *second, void *output,
                                   void *scratch)
 {
     const ek_rows_layer_f32 l = *layer;
     const ek_rows shape = *l.shape;
     for (int32_t plane = 0; plane < shape.planes; plane++) {
-        const float *weights = l.weights + plane * shape.group_weights, *bias = l.bias + plane * shape.group_channels;
+        const float *weights = l.weights + plane * shape.group_weights;
+        const float *bias = l.bias + plane * shape.group_channels;
         const int8_t *inputs[2];
         ek_plane(&shape, first, second, plane, inputs);
         for (int32_t row = 0; row < shape.rows; row++) {
@@ -59,10 +85,18 @@ EK_FUNCTION void ek_conv_rows_f32(const ek_rows_layer_f32 *layer, const void *fi
             ek_gather_row(&shape, inputs, row, (int8_t *)scratch, 4);
             const ek_f32 *const x = (const ek_f32 *)scratch;
             int32_t c = 0;
-            for (; c + 24 <= l.channels; c += 24) ek_channels_f32(&l, x, weights + c, bias + c, out + c, 24);
-            for (; c + 16 <= l.channels; c += 16) ek_channels_f32(&l, x, weights + c, bias + c, out + c, 16);
-            for (; c + 4 <= l.channels; c += 4) ek_channels_f32(&l, x, weights + c, bias + c, out + c, 4);
-            for (; c < l.channels; c++) ek_channels_f32(&l, x, weights + c, bias + c, out + c, 1);
+            for (; c + 24 <= l.channels; c += 24) {
+                ek_channels_f32(&l, x, weights + c, bias + c, out + c, 24);
+            }
+            for (; c + 16 <= l.channels; c += 16) {
+                ek_channels_f32(&l, x, weights + c, bias + c, out + c, 16);
+            }
+            for (; c + 4 <= l.channels; c += 4) {
+                ek_channels_f32(&l, x, weights + c, bias + c, out + c, 4);
+            }
+            for (; c < l.channels; c++) {
+                ek_channels_f32(&l, x, weights + c, bias + c, out + c, 1);
+            }
         }
     }
 }

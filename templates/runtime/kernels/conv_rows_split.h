@@ -13,6 +13,7 @@
 
 /* Four channels at a time. r1 walks the weights of the first two, r3 of the others, and r5 the row, whose first two
    steps stay in q4 to q7. r7 walks the sums, up to r11. */
+/* clang-format off */
 #define EK_SPLIT_STEP(mla, low, high, load_low, load_high)                                                             \
     load_low "vldrw.32 q2, [r1, #.Ldepth]\n" mla " r2, " low ", q2\n" load_high mla " r10, " high ", q2\n"             \
     "vldrw.32 q3, [r1], #16\n" mla " r0, " low ", q3\n" mla " r8, " high ", q3\n"                                      \
@@ -32,6 +33,7 @@
         "add r0, r0, r8, lsl #8\n add r2, r2, r10, lsl #8\n add r4, r4, r12, lsl #8\n add r6, r6, lr, lsl #8\n"        \
         "stm r7!, {r0, r2, r4, r6}\n addw r1, r3, #.Ldepth\n cmp r7, r11\n blo 1b\n"                                   \
         "vpop {d8-d15}\n pop {r4-r8, r10, r11, pc}")
+/* clang-format on */
 
 #else
 
@@ -46,6 +48,13 @@
 
 #endif
 
+/* Computes a convolution or a dense layer in int16.
+
+   layer    the layer's record
+   first    the input
+   second   the other side of a concatenation, or else the input again
+   output   the first element of the output
+   scratch  working memory, aligned to 16 bytes */
 EK_ROWS_KERNEL(ek_conv_rows_split, 2, EK_ROWS_SPLIT)
 
 #endif

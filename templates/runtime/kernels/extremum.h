@@ -5,9 +5,9 @@
 #include "parts/lines.h"
 
 typedef struct {
-    const ek_lines *shape;
-    int32_t size;         /* the bytes of an element: 1 for int8, 2 for int16, 4 for float32 */
-    int32_t takes_larger; /* 1 for MAXIMUM, 0 for MINIMUM */
+    const ek_lines *shape; /* where the operands lie */
+    int32_t size;          /* the bytes of an element: 1 for int8, 2 for int16, 4 for float32 */
+    int32_t takes_larger;  /* 1 for MAXIMUM, 0 for MINIMUM */
 } ek_extremum_layer;
 
 /* Compares `count` contiguous elements of `a` and `b`, and writes the chosen ones to `out`. */
@@ -28,6 +28,11 @@ EK_INLINE void ek_extremum_line(const ek_extremum_layer *layer, const void *a, c
     }
 }
 
+/* Takes the smaller or the larger of each pair of elements.
+
+   layer  the layer's record
+   a, b   the first element of each input
+   out    the first element of the output, which may be either input */
 EK_BINARY_KERNEL(ek_extremum, ek_extremum_layer, ek_extremum_line, layer->size)
 
 #endif

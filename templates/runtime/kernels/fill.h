@@ -4,7 +4,13 @@
 
 #include "parts/arithmetic.h"
 
-/* `lines` runs of `bytes` bytes, `step` apart. */
+/* Sets evenly spaced runs of bytes to one value.
+
+   byte   the value
+   bytes  the length of a run
+   lines  the number of runs
+   step   the bytes from the start of one run to the next
+   to     the first run */
 EK_FUNCTION void ek_fill(int32_t byte, int32_t bytes, int32_t lines, int32_t step, void *to)
 {
     for (int32_t i = 0; i < lines; i++) {

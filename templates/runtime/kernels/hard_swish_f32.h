@@ -4,6 +4,7 @@
 
 #include "parts/unary_f32.h"
 
-EK_UNARY_F32(ek_hard_swish_f32, x * ek_clamp_f32(x + 3, 0, 6) / 6)
+/* parts/unary_f32.h describes the parameters. */
+EK_UNARY_F32(ek_hard_swish_f32, x *ek_clamp_f32(x + 3, 0, 6) / 6)
 
 #endif

@@ -4,10 +4,14 @@
 
 #include "parts/lines.h"
 
-/* An int8 sum that the compiler has proven equal, for all 65,536 inputs, to this formula, saturated. */
+/* The output is (a * a_factor + b * b_factor + offset) >> shift, saturated to int8.
+   The compiler has checked that against TFLite Micro for all 65,536 pairs of inputs. */
 typedef struct {
-    const ek_lines *shape;
-    int32_t a_factor, b_factor, offset, shift;
+    const ek_lines *shape; /* where the operands lie */
+    int32_t a_factor;      /* multiplies the first input */
+    int32_t b_factor;      /* multiplies the second input */
+    int32_t offset;        /* holds the three zero points and the rounding */
+    int32_t shift;         /* from 1 to 24 */
 } ek_linear_layer;
 
 EK_INLINE void ek_linear_line(const ek_linear_layer *layer, const int8_t *a, const int8_t *b, int8_t *out,
@@ -16,11 +20,11 @@ EK_INLINE void ek_linear_line(const ek_linear_layer *layer, const int8_t *a, con
     const ek_linear_layer l = *layer;
     (void)size;
 #if EK_HELIUM
-    EK_BINARY_LOOP("b", "4",
-                   "vmlas.s32 q0, %q[a_factor], %[offset]\n vmla.s32 q0, q1, %[b_factor]\n"
-                   "vqshl.s32 q0, %[up]\n vshr.s32 q0, q0, #24\n",
-                   EK_VECTOR(a_factor, l.a_factor), [offset] "r"(l.offset), [b_factor] "r"(l.b_factor),
-                   [up] "r"(24 - l.shift));
+    EK_BINARY_LOOP(
+        "b", "4",
+        "vmlas.s32 q0, %q[a_factor], %[offset]\n vmla.s32 q0, q1, %[b_factor]\n"
+        "vqshl.s32 q0, %[up]\n vshr.s32 q0, q0, #24\n",
+        EK_VECTOR(a_factor, l.a_factor), [offset] "r"(l.offset), [b_factor] "r"(l.b_factor), [up] "r"(24 - l.shift));
 #else
     for (int32_t i = 0; i < count; i++) {
         out[i] = (int8_t)ek_saturate_s8((a[i] * l.a_factor + l.offset + b[i] * l.b_factor) >> l.shift);
@@ -28,6 +32,11 @@ EK_INLINE void ek_linear_line(const ek_linear_layer *layer, const int8_t *a, con
 #endif
 }
 
+/* Adds or subtracts two int8 tensors.
+
+   layer  the layer's record
+   a, b   the first element of each input
+   out    the first element of the output, which may be either input */
 EK_BINARY_KERNEL(ek_linear_s8, ek_linear_layer, ek_linear_line, 1)
 
 #endif

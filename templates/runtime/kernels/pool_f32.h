@@ -4,6 +4,11 @@
 
 #include "parts/pool.h"
 
+/* Pools or reduces a tensor of float32.
+
+   layer   the layer's record
+   input   the contiguous input
+   output  the contiguous output, which must not overlap the input */
 EK_FUNCTION void ek_pool_f32(const ek_pool_layer *layer, const void *input, void *output)
 {
     ek_pool(layer, input, output, 4);

@@ -4,6 +4,7 @@
 
 #include "parts/unary_f32.h"
 
+/* parts/unary_f32.h describes the parameters. */
 EK_UNARY_F32(ek_relu_f32, x > 0 ? x : 0)
 
 #endif

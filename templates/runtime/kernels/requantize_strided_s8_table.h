@@ -1,9 +1,10 @@
-/* Finishes a tile to int8, with any steps and a table. */
+/* Requantizes a tile to int8, with any steps and a table. */
 #ifndef EK_REQUANTIZE_STRIDED_S8_TABLE_H
 #define EK_REQUANTIZE_STRIDED_S8_TABLE_H
 
 #include "parts/requantize_tile.h"
 
+/* ek_tile_requantizer in parts/requantize_tile.h describes the parameters. */
 EK_TILE_REQUANTIZER(ek_requantize_strided_s8_table, ek_requantize_strided, 1, 1)
 
 #endif

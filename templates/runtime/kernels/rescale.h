@@ -4,32 +4,45 @@
 
 #include "parts/arithmetic.h"
 
-/* Requantization, ReLUs and products with a scalar where one side is int16: (x - input_zero_point) * gain, scaled by
-   `factor`. Values below the zero point are scaled by `negative` and then multiplied by `negative_sign`. */
+/* This serves QUANTIZE, the ReLUs and products with a number, where one side is int16.
+   The output is (x - input_zero_point) * gain, scaled by a factor, plus zero_point, clamped. */
 typedef struct {
-    ek_factor factor, negative;
-    int32_t count, gain;
-    int16_t input_zero_point, zero_point, low, high;
-    int8_t negative_sign, input_size, size, linear; /* linear: int16 to int16 with one factor and no zero points */
+    ek_factor factor;         /* for inputs from the zero point up */
+    ek_factor negative;       /* for inputs below the zero point */
+    int32_t count;            /* the number of elements */
+    int32_t gain;             /* multiplies each input before it is scaled */
+    int16_t input_zero_point; /* is subtracted from each input */
+    int16_t zero_point;       /* is added to each output */
+    int16_t low;              /* the least output */
+    int16_t high;             /* the greatest output */
+    int8_t negative_sign;     /* multiplies what `negative` has scaled */
+    int8_t input_size;        /* the bytes of an input element */
+    int8_t size;              /* the bytes of an output element */
+    int8_t linear;            /* whether both sides are int16, and one factor serves all inputs */
 } ek_rescale_layer;
 
+/* Rescales each element.
+
+   layer   the layer's record
+   input   the contiguous input
+   output  the contiguous output, which may be the input */
 EK_FUNCTION void ek_rescale(const ek_rescale_layer *layer, const void *input, void *output)
 {
     const ek_rescale_layer l = *layer;
 #if EK_HELIUM
     if (l.linear) {
-        __asm__ volatile("dlstp.32 lr, %[count]\n"
-                         "1: vldrh.s32 q0, [%[input]], #8\n"
-                         "vmul.i32 q0, q0, %[gain]\n" EK_SCALE("q0", "%[multiplier]", "%[fix]", "%[shift]")
-                         "vmax.s32 q0, q0, %q[low]\n vmin.s32 q0, q0, %q[high]\n"
-                         "vstrh.32 q0, [%[output]], #8\n"
-                         "letp lr, 1b"
-                         : [input] "+&l"(input), [output] "+&l"(output)
-                         : [count] "r"(l.count), [gain] "r"((uint32_t)l.gain << ek_max(l.factor.shift, 0)),
-                           [multiplier] "r"(l.factor.multiplier), [fix] "r"(l.factor.shift < 0),
-                           [shift] "r"(ek_min(l.factor.shift, 0)), [low] "w"(vdupq_n_s32(l.low)),
-                           [high] "w"(vdupq_n_s32(l.high))
-                         : "q0", "lr", "memory");
+        __asm__ volatile(
+            "dlstp.32 lr, %[count]\n"
+            "1: vldrh.s32 q0, [%[input]], #8\n"
+            "vmul.i32 q0, q0, %[gain]\n" EK_SCALE("q0", "%[multiplier]", "%[fix]",
+                                                  "%[shift]") "vmax.s32 q0, q0, %q[low]\n vmin.s32 q0, q0, %q[high]\n"
+                                                              "vstrh.32 q0, [%[output]], #8\n"
+                                                              "letp lr, 1b"
+            : [input] "+&l"(input), [output] "+&l"(output)
+            : [count] "r"(l.count), [gain] "r"((uint32_t)l.gain << ek_max(l.factor.shift, 0)),
+              [multiplier] "r"(l.factor.multiplier), [fix] "r"(l.factor.shift < 0),
+              [shift] "r"(ek_min(l.factor.shift, 0)), [low] "w"(vdupq_n_s32(l.low)), [high] "w"(vdupq_n_s32(l.high))
+            : "q0", "lr", "memory");
         return;
     }
 #endif

@@ -4,6 +4,11 @@
 
 #include "parts/sigmoid.h"
 
+/* Computes x * logistic(x) for each element.
+
+   layer   the layer's record
+   input   the contiguous input
+   output  the contiguous output, which may be the input */
 EK_FUNCTION void ek_silu_s16(const ek_sigmoid_layer *layer, const void *input, void *output)
 {
     ek_sigmoid_line(layer, input, output, 0, 1);

@@ -4,6 +4,12 @@
 
 #include "parts/arithmetic.h"
 
+/* Looks up each element.
+
+   table   the 256 outputs, for the inputs from -128 to 127
+   count   the number of elements
+   input   the contiguous input
+   output  the contiguous output, which may be the input */
 EK_FUNCTION void ek_table(const int8_t *table, int32_t count, const void *input, void *output)
 {
 #if EK_HELIUM
@@ -18,13 +24,23 @@ EK_FUNCTION void ek_table(const int8_t *table, int32_t count, const void *input,
                      : [count] "r"(count), [table] "r"(table)
                      : "q0", "q1", "q2", "lr", "memory");
 #else
-    const int8_t *x = (const int8_t *)input, *const end = x + count, *const middle = table + 128;
+    const int8_t *x = (const int8_t *)input;
+    const int8_t *const end = x + count;
+    const int8_t *const middle = table + 128;
     int8_t *y = (int8_t *)output;
     for (; end - x >= 4; x += 4, y += 4) {
-        const int8_t a = middle[x[0]], b = middle[x[1]], c = middle[x[2]], d = middle[x[3]];
-        y[0] = a, y[1] = b, y[2] = c, y[3] = d;
+        const int8_t a = middle[x[0]];
+        const int8_t b = middle[x[1]];
+        const int8_t c = middle[x[2]];
+        const int8_t d = middle[x[3]];
+        y[0] = a;
+        y[1] = b;
+        y[2] = c;
+        y[3] = d;
     }
-    while (x < end) *y++ = middle[*x++];
+    while (x < end) {
+        *y++ = middle[*x++];
+    }
 #endif
 }
 

@@ -6,6 +6,7 @@
 
 #include "parts/unary_f32.h"
 
+/* parts/unary_f32.h describes the parameters. */
 EK_UNARY_F32(ek_tanh_f32, tanhf(x))
 
 #endif

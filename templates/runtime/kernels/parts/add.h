@@ -4,14 +4,28 @@
 
 #include "lines.h"
 
-/* Any sum. b is the input with the larger scale, which is rescaled by a power of two and so without rounding:
-   scale(a_sign * scale((a << 20 or 15) + a_offset, a's) + b * b_up + b_offset, the output's) + zero_point. */
+/* b is the input with the larger scale. It is rescaled by a power of two, and so without rounding:
+
+       x   = scale((a << bits) + a_offset, a's factor), where bits is 20 for int8 and 15 for int16
+       out = scale(a_sign * x + b * b_up + b_offset, the output's factor) + zero_point
+
+   The Helium code loads the members in this order. */
 typedef struct {
-    const ek_lines *shape;
-    int32_t a_multiplier, multiplier, low, high, a_offset, b_offset; /* Helium loads these into q2 to q7, */
-    int32_t a_shift, a_sign, b_up, shift, zero_point;                /* and these into r5, r6, r8, r10 and r12 */
+    const ek_lines *shape; /* where the operands lie */
+    int32_t a_multiplier;  /* of a's factor */
+    int32_t multiplier;    /* of the output's factor */
+    int32_t low;           /* the least output */
+    int32_t high;          /* the greatest output */
+    int32_t a_offset;      /* removes a's zero point */
+    int32_t b_offset;      /* removes b's zero point */
+    int32_t a_shift;       /* of a's factor, below 0 */
+    int32_t a_sign;        /* -1 if a is subtracted, or else 1 */
+    int32_t b_up;          /* a power of two, negative if b is subtracted */
+    int32_t shift;         /* of the output's factor, at most 0 */
+    int32_t zero_point;    /* of the output */
 } ek_add_layer;
 
+/* clang-format off */
 #define EK_ADD_LOOP(width, bytes, before, between, after)                                                              \
     __asm__ volatile("ldm %[fields]!, {r5, r6, r8}\n vdup.32 q2, r5\n vdup.32 q3, r6\n vdup.32 q4, r8\n"               \
                      "ldm %[fields]!, {r5, r6, r8}\n vdup.32 q5, r5\n vdup.32 q6, r6\n vdup.32 q7, r8\n"               \
@@ -28,6 +42,7 @@ typedef struct {
                      : [count] "r"(count)                                                                              \
                      : "r5", "r6", "r8", "r10", "r12", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "lr", "cc",     \
                        "memory")
+/* clang-format on */
 
 EK_INLINE void ek_add_line(const ek_add_layer *layer, const int8_t *a, const int8_t *b, int8_t *out, int32_t count,
                            int size)
@@ -35,14 +50,18 @@ EK_INLINE void ek_add_line(const ek_add_layer *layer, const int8_t *a, const int
 #if EK_HELIUM
     if (layer->shift < 0) {
         const int32_t *fields = &layer->a_multiplier;
-        if (size == 2) EK_ADD_LOOP("h", "8", "vshl.s32 q0, q0, #15\n", "", "");
-        else EK_ADD_LOOP("b", "4", "vshl.s32 q0, q0, #20\n vadd.i32 q0, q0, q6\n", "vadd.i32 q0, q0, q7\n",
-                         "vadd.i32 q0, q0, r12\n");
+        if (size == 2) {
+            EK_ADD_LOOP("h", "8", "vshl.s32 q0, q0, #15\n", "", "");
+        } else {
+            EK_ADD_LOOP("b", "4", "vshl.s32 q0, q0, #20\n vadd.i32 q0, q0, q6\n", "vadd.i32 q0, q0, q7\n",
+                        "vadd.i32 q0, q0, r12\n");
+        }
         return;
     }
 #endif
     const ek_add_layer l = *layer;
-    const ek_factor a_factor = {l.a_multiplier, l.a_shift}, factor = {l.multiplier, l.shift};
+    const ek_factor a_factor = {l.a_multiplier, l.a_shift};
+    const ek_factor factor = {l.multiplier, l.shift};
     for (int32_t i = 0; i < count; i++) {
         int32_t x = ek_scale_small(size == 1 ? a[i] * (1 << 20) + l.a_offset : ek_get(a, i, 2) * (1 << 15), a_factor);
         x = ek_scale_small(l.a_sign * x + ek_get(b, i, size) * l.b_up + (size == 1 ? l.b_offset : 0), factor);

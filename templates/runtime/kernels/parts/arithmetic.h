@@ -41,8 +41,8 @@ typedef float EK_MAY_ALIAS ek_f32;
 #define EK_NO_COUNTERS
 #endif
 #define EK_NAKED                                                                                                       \
-    static __attribute__((naked, noinline, no_instrument_function)) EK_NO_CANARY EK_NO_COUNTERS EK_FEATURES            \
-    EK_PLACE_CODE
+    static                                                                                                             \
+        __attribute__((naked, noinline, no_instrument_function)) EK_NO_CANARY EK_NO_COUNTERS EK_FEATURES EK_PLACE_CODE
 #define EK_UNUSED __attribute__((unused))
 
 /* Asserts the size of a record where pointers have 4 bytes, and where they have 8. */
@@ -51,12 +51,16 @@ typedef float EK_MAY_ALIAS ek_f32;
 
 /* The real number multiplier * 2^(shift - 31). */
 typedef struct {
-    int32_t multiplier, shift;
+    int32_t multiplier; /* from 2^30 to below 2^31, or 0 */
+    int32_t shift;      /* to the left if it is positive */
 } ek_factor;
 
-EK_INLINE float ek_clamp_f32(float x, float low, float high) { return x < low ? low : x > high ? high : x; }
+EK_INLINE float ek_clamp_f32(float x, float low, float high)
+{
+    return x < low ? low : x > high ? high : x;
+}
 
-/* Element i of an array of int8 (size 1) or int16 (size 2). */
+/* Reads element i of an array of int8 (size 1) or int16 (size 2). */
 EK_INLINE int32_t ek_get(const void *array, int32_t i, int size)
 {
     return size == 1 ? ((const int8_t *)array)[i] : ((const ek_s16 *)array)[i];
@@ -64,14 +68,23 @@ EK_INLINE int32_t ek_get(const void *array, int32_t i, int size)
 
 EK_INLINE void ek_put(void *array, int32_t i, int size, int32_t value)
 {
-    if (size == 1) ((int8_t *)array)[i] = (int8_t)value;
-    else ((ek_s16 *)array)[i] = (int16_t)value;
+    if (size == 1) {
+        ((int8_t *)array)[i] = (int8_t)value;
+    } else {
+        ((ek_s16 *)array)[i] = (int16_t)value;
+    }
 }
 
-EK_INLINE int32_t ek_wrapping_add(int32_t a, int32_t b) { return (int32_t)((uint32_t)a + (uint32_t)b); }
+EK_INLINE int32_t ek_wrapping_add(int32_t a, int32_t b)
+{
+    return (int32_t)((uint32_t)a + (uint32_t)b);
+}
 
 /* a * b / 2^31, halves rounded up. */
-EK_INLINE int32_t ek_doubling_high_mul(int32_t a, int32_t b) { return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31); }
+EK_INLINE int32_t ek_doubling_high_mul(int32_t a, int32_t b)
+{
+    return (int32_t)(((int64_t)a * b + (1 << 30)) >> 31);
+}
 
 /* x / 2^bits, halves rounded away from zero. */
 EK_INLINE int32_t ek_round_shift(int32_t x, int32_t bits)
@@ -83,7 +96,8 @@ EK_INLINE int32_t ek_round_shift(int32_t x, int32_t bits)
 /* x times a factor, with the two roundings of a 32-bit accumulator. */
 EK_INLINE int32_t ek_scale(int32_t x, ek_factor f)
 {
-    return ek_round_shift(ek_doubling_high_mul((int32_t)((uint32_t)x << ek_max(f.shift, 0)), f.multiplier), ek_max(-f.shift, 0));
+    return ek_round_shift(ek_doubling_high_mul((int32_t)((uint32_t)x << ek_max(f.shift, 0)), f.multiplier),
+                          ek_max(-f.shift, 0));
 }
 
 /* x times a factor, with the one rounding of a 64-bit accumulator. The multiplier's low 16 bits are zero. */
@@ -103,16 +117,21 @@ EK_INLINE int32_t ek_scale_rounding_once(int64_t x, ek_factor f)
 
 /* ek_scale on Helium, for a shift of at most 0. With fix = 1, vqdmlah takes 1 from each negative lane, which turns
    vrshl's rounding of halves up into rounding away from zero. For a shift of 0, fix must be 0. */
+/* clang-format off */
 #define EK_SCALE(q, multiplier, fix, shift)                                                                            \
     "vqrdmulh.s32 " q ", " q ", " multiplier "\n"                                                                      \
     "vqdmlah.s32 " q ", " q ", " fix "\n"                                                                              \
     "vrshl.s32 " q ", " shift "\n"
+/* clang-format on */
 
 #if EK_DSP
 /* The address must be a multiple of 4. */
-EK_INLINE int32_t ek_word_at(const void *bytes) { return *(const ek_s32 *)bytes; }
+EK_INLINE int32_t ek_word_at(const void *bytes)
+{
+    return *(const ek_s32 *)bytes;
+}
 
-/* Four aligned int8 or int16 as two pairs of int16: elements 0 and 2, and elements 1 and 3. */
+/* Loads four aligned int8 or int16 as two pairs of int16: elements 0 and 2, and elements 1 and 3. */
 EK_INLINE void ek_pairs(const int8_t *four, int size, int32_t *even, int32_t *odd)
 {
     if (size == 1) {
@@ -124,10 +143,11 @@ EK_INLINE void ek_pairs(const int8_t *four, int size, int32_t *even, int32_t *od
     }
 }
 
-/* sum plus the dot product of such pairs and four int8. */
+/* Adds to `sum` the dot product of such pairs and four int8 weights. */
 EK_INLINE int32_t ek_dot_four(int32_t even, int32_t odd, const int8_t *weights, int32_t sum)
 {
-    int32_t a, b;
+    int32_t a;
+    int32_t b;
     ek_pairs(weights, 1, &a, &b);
     __asm__("smlad %0, %1, %2, %0\n smlad %0, %3, %4, %0" : "+&r"(sum) : "r"(even), "r"(a), "r"(odd), "r"(b));
     return sum;
@@ -138,15 +158,19 @@ EK_INLINE int32_t ek_dot_four(int32_t even, int32_t odd, const int8_t *weights, 
 EK_INLINE int32_t ek_high_mul_add(int32_t a, int32_t b, int32_t offset)
 {
 #if EK_DSP
-    if (__builtin_constant_p(offset) && offset == 0) __asm__("smmulr %0, %1, %2" : "=r"(a) : "r"(a), "r"(b));
-    else __asm__("smmlar %0, %1, %2, %3" : "=r"(a) : "r"(a), "r"(b), "r"(offset));
+    if (__builtin_constant_p(offset) && offset == 0) {
+        __asm__("smmulr %0, %1, %2" : "=r"(a) : "r"(a), "r"(b));
+    } else {
+        __asm__("smmlar %0, %1, %2, %3" : "=r"(a) : "r"(a), "r"(b), "r"(offset));
+    }
     return a;
 #else
     return (int32_t)(((int64_t)a * b + 0x80000000) >> 32) + offset;
 #endif
 }
 
-/* ek_doubling_high_mul plus an offset, for a multiplier of at least 2^30. Doubled, that wraps by 2^32; x makes up for it. */
+/* ek_doubling_high_mul plus an offset, for a multiplier of at least 2^30.
+   Doubling such a multiplier wraps it by 2^32, and adding x makes up for that. */
 EK_INLINE int32_t ek_doubling_high_mul_add(int32_t x, int32_t multiplier, int32_t offset)
 {
     return ek_high_mul_add(x, (int32_t)(2u * (uint32_t)multiplier), x + offset);
@@ -155,11 +179,13 @@ EK_INLINE int32_t ek_doubling_high_mul_add(int32_t x, int32_t multiplier, int32_
 /* ek_scale for an x of at most 2^30 either way, and a multiplier that is 0 or at least 2^30. */
 EK_INLINE int32_t ek_scale_small(int32_t x, ek_factor f)
 {
-    if (!EK_LIKELY(f.shift < 0 && f.shift > -31)) return ek_scale(x, f);
+    if (!EK_LIKELY(f.shift < 0 && f.shift > -31)) {
+        return ek_scale(x, f);
+    }
     return (ek_doubling_high_mul_add(x, f.multiplier, 1 << (-f.shift - 1)) + (x >> 31)) >> -f.shift;
 }
 
-/* ek_scale(x, {multiplier, -bits}) + zero_point in a plain layer, given offset = ek_fast_offset(zero_point, bits). */
+/* ek_scale(x, {multiplier, -bits}) + zero_point for a layer in the fast range, given offset = ek_fast_offset(zero_point, bits). */
 EK_INLINE int32_t ek_scale_fast(int32_t x, int32_t multiplier, int32_t bits, int32_t offset)
 {
     return (ek_doubling_high_mul_add(x, multiplier, offset) + (x >> 31)) >> bits;

@@ -1,5 +1,5 @@
-/* Integer convolutions and dense layers, one output position at a time: matrix-vector products, and layers that are
-   not plain. */
+/* Integer convolutions and dense layers, one output position at a time.
+   This suits products of a matrix and a vector, and layers outside the fast range. */
 #ifndef EK_PARTS_CONV_ROWS_H
 #define EK_PARTS_CONV_ROWS_H
 
@@ -9,17 +9,22 @@
 #include "segment.h"
 
 typedef struct {
-    const ek_rows *shape;
-    const int8_t *weights; /* of a multiple of 4 channels in each group, padded with zeros to a multiple of 4 deep */
-    int32_t channels;
-    int32_t block_channels; /* so many are requantized at a time */
-    int32_t sums_offset;    /* the scratch holds the row, and from here their sums */
-    ek_requantization requantization;
-    ek_dots *split_dots; /* for ek_conv_rows_split */
+    const ek_rows *shape;             /* where the inputs and the output lie */
+    const int8_t *weights;            /* [group][channel][depth], the last two padded with zeros to multiples of 4 */
+    int32_t channels;                 /* the output channels of one group */
+    int32_t block_channels;           /* so many channels are requantized at a time */
+    int32_t sums_offset;              /* the scratch holds the row, and from here the accumulators of a block */
+    ek_requantization requantization; /* how accumulators become outputs */
+    ek_dots *split_dots;              /* the inner loop of ek_conv_rows_split, or null */
 } ek_rows_layer;
 
-enum { EK_ROWS_WHOLE, EK_ROWS_SPLIT, EK_ROWS_SUM64 };
+enum {
+    EK_ROWS_WHOLE,
+    EK_ROWS_SPLIT,
+    EK_ROWS_SUM64
+};
 
+/* clang-format off */
 #define EK_FOUR_DOTS(bits, load_x, load_w, bytes)                                                                      \
     __asm__("dlstp." bits " lr, %[depth]\n"                                                                            \
             "1:" load_x " q0, [%[x]], #16\n"                                                                           \
@@ -32,33 +37,51 @@ enum { EK_ROWS_WHOLE, EK_ROWS_SPLIT, EK_ROWS_SUM64 };
               [w2] "+l"(w2), [w3] "+l"(w3)                                                                             \
             : [depth] "r"(depth)                                                                                       \
             : "q0", "q1", "q2", "lr", "memory")
+/* clang-format on */
 
-/* The sums of four channels. */
+/* Computes the accumulators of four channels. */
 EK_INLINE void ek_four_dots(const int8_t *x, const int8_t *w0, int32_t depth, ek_s32 *sums, int size)
 {
-    const int8_t *w1 = w0 + depth, *w2 = w1 + depth, *w3 = w2 + depth;
-    int32_t a = 0, b = 0, c = 0, d = 0;
+    const int8_t *w1 = w0 + depth;
+    const int8_t *w2 = w1 + depth;
+    const int8_t *w3 = w2 + depth;
+    int32_t a = 0;
+    int32_t b = 0;
+    int32_t c = 0;
+    int32_t d = 0;
 #if EK_HELIUM
-    if (size == 1) EK_FOUR_DOTS("8", "vldrb.8", "vldrb.8", "16");
-    else EK_FOUR_DOTS("16", "vldrh.16", "vldrb.s16", "8");
+    if (size == 1) {
+        EK_FOUR_DOTS("8", "vldrb.8", "vldrb.8", "16");
+    } else {
+        EK_FOUR_DOTS("16", "vldrh.16", "vldrb.s16", "8");
+    }
 #elif EK_DSP
     for (const int8_t *const end = w1; w0 < end; x += 4 * size, w0 += 4, w1 += 4, w2 += 4, w3 += 4) {
-        int32_t even, odd;
+        int32_t even;
+        int32_t odd;
         ek_pairs(x, size, &even, &odd);
-        a = ek_dot_four(even, odd, w0, a), b = ek_dot_four(even, odd, w1, b);
-        c = ek_dot_four(even, odd, w2, c), d = ek_dot_four(even, odd, w3, d);
+        a = ek_dot_four(even, odd, w0, a);
+        b = ek_dot_four(even, odd, w1, b);
+        c = ek_dot_four(even, odd, w2, c);
+        d = ek_dot_four(even, odd, w3, d);
     }
 #else
     for (int32_t k = 0; k < depth; k++) {
         const int32_t value = ek_get(x, k, size);
-        a += value * w0[k], b += value * w1[k], c += value * w2[k], d += value * w3[k];
+        a += value * w0[k];
+        b += value * w1[k];
+        c += value * w2[k];
+        d += value * w3[k];
     }
 #endif
-    sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;
+    sums[0] = a;
+    sums[1] = b;
+    sums[2] = c;
+    sums[3] = d;
 }
 
 #if EK_HELIUM
-/* For conv_rows_split.h, in place: sixteen low bytes, then their high bytes, and so on. */
+/* Rearranges a row in place for conv_rows_split.h: sixteen low bytes, then their high bytes, and so on. */
 EK_INLINE void ek_split_bytes(int8_t *x, int32_t depth)
 {
     __asm__ volatile("vmov.i8 q2, #128\n"
@@ -88,7 +111,9 @@ EK_INLINE void ek_conv_rows(const ek_rows_layer *layer, const void *first, const
         for (int32_t row = 0; row < shape->rows; row++) {
             int8_t *out = (int8_t *)output + (plane * shape->plane_steps[2] + row * shape->row_step);
             ek_gather_row(shape, inputs, row, x, size);
-            if (method == EK_ROWS_SPLIT) ek_split_bytes(x, depth);
+            if (method == EK_ROWS_SPLIT) {
+                ek_split_bytes(x, depth);
+            }
             for (int32_t done = 0; done < layer->channels; done += layer->block_channels) {
                 const int32_t count = ek_min(layer->channels - done, layer->block_channels);
                 const int8_t *w = layer->weights + plane * shape->group_weights + done * depth;
@@ -100,8 +125,13 @@ EK_INLINE void ek_conv_rows(const ek_rows_layer *layer, const void *first, const
                     }
                     continue;
                 }
-                if (method == EK_ROWS_SPLIT) layer->split_dots(x, w, sums, sums + count);
-                else for (int32_t c = 0; c < count; c += 4) ek_four_dots(x, w + c * depth, depth, sums + c, size);
+                if (method == EK_ROWS_SPLIT) {
+                    layer->split_dots(x, w, sums, sums + count);
+                } else {
+                    for (int32_t c = 0; c < count; c += 4) {
+                        ek_four_dots(x, w + c * depth, depth, sums + c, size);
+                    }
+                }
                 ek_requantize_row(&layer->requantization, channels, sums, out + done * size, count, size);
             }
         }

@@ -6,13 +6,14 @@
 #include "requantize_row.h"
 
 typedef struct {
-    const ek_depthwise_shape *shape;
-    const int8_t *weights;
-    int32_t block_channels; /* so many at a time; the scratch holds their sums */
-    ek_requantization requantization;
+    const ek_depthwise_shape *shape;  /* where the input and the output lie */
+    const int8_t *weights;            /* [tap][channel] */
+    int32_t block_channels;           /* so many channels are computed at a time */
+    ek_requantization requantization; /* how accumulators become outputs */
 } ek_depthwise_layer;
 
 /* Eight channels a turn. The even ones are in q2 and the odd ones in q3; vld2 and vst2 keep them in order. */
+/* clang-format off */
 #define EK_TAP_LOOP(load, bytes, products)                                                                             \
     __asm__ volatile("dls lr, %[turns]\n"                                                                              \
                      "1:" load " q0, [%[x]], #" bytes "\n"                                                             \
@@ -26,6 +27,7 @@ typedef struct {
 #define EK_NEXT_TAP                                                                                                    \
     "vld20.32 {q2, q3}, [%[sums]]\n vmullb.s16 q4, q0, q1\n vld21.32 {q2, q3}, [%[sums]]\n vmullt.s16 q0, q0, q1\n"    \
     "vadd.i32 q2, q2, q4\n vadd.i32 q3, q3, q0\n"
+/* clang-format on */
 
 /* Adds one tap's products to the sums, or starts the sums with them. */
 EK_INLINE void ek_depthwise_tap(const int8_t *x, const int8_t *w, ek_s32 *restrict sums, int32_t count, int size,
@@ -33,14 +35,21 @@ EK_INLINE void ek_depthwise_tap(const int8_t *x, const int8_t *w, ek_s32 *restri
 {
 #if EK_HELIUM
     if (EK_LIKELY(count >= 8)) {
-        if (size == 1 && first) EK_TAP_LOOP("vldrb.s16", "8", EK_FIRST_TAP);
-        else if (size == 1) EK_TAP_LOOP("vldrb.s16", "8", EK_NEXT_TAP);
-        else if (first) EK_TAP_LOOP("vldrh.16", "16", EK_FIRST_TAP);
-        else EK_TAP_LOOP("vldrh.16", "16", EK_NEXT_TAP);
+        if (size == 1 && first) {
+            EK_TAP_LOOP("vldrb.s16", "8", EK_FIRST_TAP);
+        } else if (size == 1) {
+            EK_TAP_LOOP("vldrb.s16", "8", EK_NEXT_TAP);
+        } else if (first) {
+            EK_TAP_LOOP("vldrh.16", "16", EK_FIRST_TAP);
+        } else {
+            EK_TAP_LOOP("vldrh.16", "16", EK_NEXT_TAP);
+        }
     }
     count &= 7;
 #endif
-    for (int32_t c = 0; c < count; c++) sums[c] = (first ? 0 : sums[c]) + ek_get(x, c, size) * w[c];
+    for (int32_t c = 0; c < count; c++) {
+        sums[c] = (first ? 0 : sums[c]) + ek_get(x, c, size) * w[c];
+    }
 }
 
 EK_INLINE void ek_depthwise(const ek_depthwise_layer *layer, const void *input, void *output, void *scratch, int size)
@@ -58,7 +67,8 @@ EK_INLINE void ek_depthwise(const ek_depthwise_layer *layer, const void *input, 
                 for (int32_t t = 1; t < s.tap_count; t++) {
                     ek_depthwise_tap(x + (s.taps[t] + done * size), w + t * s.channels, sums, count, size, 0);
                 }
-                ek_requantize_row(&layer->requantization, layer->requantization.channels + 3 * done, sums, out + done * size, count, size);
+                ek_requantize_row(&layer->requantization, layer->requantization.channels + 3 * done, sums,
+                                  out + done * size, count, size);
             }
         }
     }

@@ -4,6 +4,7 @@
 
 #include "arithmetic.h"
 
+/* clang-format off */
 #define EK_DOT_SUM64_LOOP(load, bytes)                                                                                  \
     __asm__("dlstp.16 lr, %[depth]\n"                                                                                  \
             "1: vldrh.16 q0, [%[x]], #16\n" load " q1, [%[w]], #" bytes "\n"                                           \
@@ -12,6 +13,7 @@
             : [low] "+Te"(low), [high] "+r"(high), [x] "+r"(x), [w] "+l"(w)                                            \
             : [depth] "r"(depth)                                                                                       \
             : "q0", "q1", "lr", "memory")
+/* clang-format on */
 
 /* int16 times int8 (size 1) or int16 (size 2). */
 EK_INLINE int64_t ek_dot_sum64(const void *x, const void *w, int32_t depth, int size)
@@ -19,19 +21,25 @@ EK_INLINE int64_t ek_dot_sum64(const void *x, const void *w, int32_t depth, int 
 #if EK_HELIUM
     uint32_t low = 0;
     register uint32_t high __asm__("r3") = 0; /* must be odd */
-    if (size == 1) EK_DOT_SUM64_LOOP("vldrb.s16", "8");
-    else EK_DOT_SUM64_LOOP("vldrh.16", "16");
+    if (size == 1) {
+        EK_DOT_SUM64_LOOP("vldrb.s16", "8");
+    } else {
+        EK_DOT_SUM64_LOOP("vldrh.16", "16");
+    }
     return (int64_t)((uint64_t)high << 32 | low);
 #else
     int64_t sum = 0;
     int32_t k = 0;
 #if EK_DSP
     for (; size == 2 && ek_both_aligned(x, w) && k + 2 <= depth; k += 2) {
-        const int32_t a = ek_word_at((const int8_t *)x + 2 * k), b = ek_word_at((const int8_t *)w + 2 * k);
+        const int32_t a = ek_word_at((const int8_t *)x + 2 * k);
+        const int32_t b = ek_word_at((const int8_t *)w + 2 * k);
         __asm__("smlald %Q0, %R0, %1, %2" : "+r"(sum) : "r"(a), "r"(b));
     }
 #endif
-    for (; k < depth; k++) sum += (int64_t)ek_get(x, k, 2) * ek_get(w, k, size);
+    for (; k < depth; k++) {
+        sum += (int64_t)ek_get(x, k, 2) * ek_get(w, k, size);
+    }
     return sum;
 #endif
 }
@@ -53,9 +61,13 @@ EK_INLINE float ek_dot_f32(const ek_f32 *x, const ek_f32 *w, int32_t depth)
     float sums[4] = {0};
     int32_t k = 0;
     for (; k + 4 <= depth; k += 4) {
-        for (int lane = 0; lane < 4; lane++) sums[lane] += x[k + lane] * w[k + lane];
+        for (int lane = 0; lane < 4; lane++) {
+            sums[lane] += x[k + lane] * w[k + lane];
+        }
     }
-    for (; k < depth; k++) sums[0] += x[k] * w[k];
+    for (; k < depth; k++) {
+        sums[0] += x[k] * w[k];
+    }
     return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 #endif
 }

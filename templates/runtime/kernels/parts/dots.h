@@ -15,14 +15,24 @@ typedef void ek_dots(const void *im2col, const void *weights, ek_s32 *sums, cons
 
 /* The starts of four rows. Where there are fewer, the last is repeated. */
 typedef struct {
-    const int8_t *a, *b, *c, *d;
+    const int8_t *a; /* the first row */
+    const int8_t *b; /* the second row */
+    const int8_t *c; /* the third row */
+    const int8_t *d; /* the fourth row */
 } ek_four;
 
 EK_INLINE ek_four ek_four_rows(const int8_t *first, int32_t step, int32_t rows)
 {
     ek_four four = {first, first, first, first};
-    if (EK_LIKELY(rows >= 4)) four.b += step, four.c += 2 * step, four.d = four.c + step;
-    else if (rows > 1) four.b += step, four.c = four.d = first + (rows - 1) * step;
+    if (EK_LIKELY(rows >= 4)) {
+        four.b += step;
+        four.c += 2 * step;
+        four.d = four.c + step;
+    } else if (rows > 1) {
+        four.b += step;
+        four.c = first + (rows - 1) * step;
+        four.d = four.c;
+    }
     return four;
 }
 
@@ -36,12 +46,14 @@ EK_INLINE void ek_clear_im2col(int8_t *im2col, int32_t depth, int size)
                      : "r"(im2col + ((depth * size - 1) & ~15) * 4)
                      : "q0", "memory");
 #else
-    (void)im2col, (void)depth, (void)size;
+    (void)im2col;
+    (void)depth;
+    (void)size;
 #endif
 }
 
 #define EK_DOTS_IN_ASSEMBLY(name, text)                                                                                \
-    EK_NAKED void name(EK_UNUSED const void *im2col, EK_UNUSED const void *weights, EK_UNUSED ek_s32 *sums,             \
+    EK_NAKED void name(EK_UNUSED const void *im2col, EK_UNUSED const void *weights, EK_UNUSED ek_s32 *sums,            \
                        EK_UNUSED const ek_s32 *end)                                                                    \
     {                                                                                                                  \
         __asm__(text);                                                                                                 \
@@ -57,6 +69,7 @@ EK_INLINE void ek_clear_im2col(int8_t *im2col, int32_t depth, int size)
    row stays in q4 to q7. r5 walks the im2col, r1 and r3 the two channels' weights, and r11 the sums. r7 is their end,
    but counts turns during a deep loop. A step moves on by .Lw bytes of weights, and its last load by .Lx bytes of
    im2col; the last step uses both to reach the next channels, if it can. */
+/* clang-format off */
 #define EK_DOTS_FIRST(load, type)                                                                                      \
     load " q0, [r1], #.Lw\n vmlav" type " r0, q4, q0\n"                                                                \
     load " q1, [r3], #.Lw\n vmlav" type " r2, q5, q0\n"                                                                \
@@ -97,6 +110,7 @@ EK_INLINE void ek_clear_im2col(int8_t *im2col, int32_t depth, int size)
         ".if .Lmore >= 9\n movw r0, #64 * .Lmore\n sub r5, r5, r0\n .endif\n"                                          \
         "cmp r11, r7\n blo 1b\n"                                                                                       \
         "vpop {d8-d15}\n pop {r3-r8, r10, r11, pc}")
+/* clang-format on */
 
 #define EK_DOTS_S8(name, depth) EK_DOTS(name, "(" #depth " + 15) / 16", #depth, "16", "vldrb.8", ".s8")
 #define EK_DOTS_S16(name, depth) EK_DOTS(name, "(" #depth " + 7) / 8", #depth, "8", "vldrb.s16", ".s16")
@@ -110,6 +124,7 @@ EK_INLINE void ek_clear_im2col(int8_t *im2col, int32_t depth, int size)
 /* One channel at a time: r4 to r7 are its four sums. r0 walks the im2col, which it loads into r3, r8, r10 and r11.
    r1 walks the weights: `weights` puts their next two pairs in r12 and lr. r2 walks the sums, but counts turns during
    a deep loop. The stack holds the im2col's start and the end of the sums. */
+/* clang-format off */
 #define EK_DOTS_PAIR(pair)                                                                                             \
     "ldm r0!, {r3, r8, r10, r11}\n smlad r4, r3, " pair ", r4\n smlad r5, r8, " pair ", r5\n"                          \
     "smlad r6, r10, " pair ", r6\n smlad r7, r11, " pair ", r7\n"
@@ -131,10 +146,13 @@ EK_INLINE void ek_clear_im2col(int8_t *im2col, int32_t depth, int size)
         ".rept .Lmore\n" EK_DOTS_NEXT(weights) ".endr\n"                                                               \
         "stm r2!, {r4-r7}\n ldrd r0, r3, [sp]\n cmp r2, r3\n blo 1b\n"                                                 \
         "pop {r0, r3-r8, r10, r11, pc}")
+/* clang-format on */
 
+/* clang-format off */
 #define EK_DOTS_S8(name, depth) EK_DOTS(name, #depth, "ldr lr, [r1], #4\n sxtb16 r12, lr\n sxtb16 lr, lr, ror #8\n")
 #define EK_DOTS_S16 EK_DOTS_S8
 #define EK_DOTS_PAIRED(name, depth) EK_DOTS(name, #depth, "ldm r1!, {r12, lr}\n")
+/* clang-format on */
 
 #else
 
@@ -144,26 +162,32 @@ EK_INLINE void ek_clear_im2col(int8_t *im2col, int32_t depth, int size)
 #if EK_WEBASSEMBLY
 /* Two channels at a time, as with Helium. The weights and the sums have room for an even number. */
 #define EK_DOTS(name, depth, weight)                                                                                   \
-    EK_FUNCTION void name(const void *im2col, const void *weights, ek_s32 *sums, const ek_s32 *end)                     \
+    EK_FUNCTION void name(const void *im2col, const void *weights, ek_s32 *sums, const ek_s32 *end)                    \
     {                                                                                                                  \
         for (const weight *w = (const weight *)weights; sums < end; w += 2 * depth, sums += 8) {                       \
-            ek_wasm_dots((const int8_t *)im2col, (const int8_t *)w, sums, depth, sizeof(weight));                       \
+            ek_wasm_dots((const int8_t *)im2col, (const int8_t *)w, sums, depth, sizeof(weight));                      \
         }                                                                                                              \
     }
 #else
 #define EK_DOTS(name, depth, weight)                                                                                   \
-    EK_FUNCTION void name(const void *im2col, const void *weights, ek_s32 *sums, const ek_s32 *end)                     \
+    EK_FUNCTION void name(const void *im2col, const void *weights, ek_s32 *sums, const ek_s32 *end)                    \
     {                                                                                                                  \
-        const ek_s16 *x = (const ek_s16 *)im2col;                                                                       \
+        const ek_s16 *x = (const ek_s16 *)im2col;                                                                      \
         for (const weight *w = (const weight *)weights; sums < end; w += depth, sums += 4) {                           \
-            int32_t a = 0, b = 0, c = 0, d = 0;                                                                        \
+            int32_t a = 0;                                                                                             \
+            int32_t b = 0;                                                                                             \
+            int32_t c = 0;                                                                                             \
+            int32_t d = 0;                                                                                             \
             for (int k = 0; k < depth; k++) {                                                                          \
                 a += w[k] * x[k];                                                                                      \
                 b += w[k] * x[depth + k];                                                                              \
                 c += w[k] * x[2 * depth + k];                                                                          \
                 d += w[k] * x[3 * depth + k];                                                                          \
             }                                                                                                          \
-            sums[0] = a, sums[1] = b, sums[2] = c, sums[3] = d;                                                        \
+            sums[0] = a;                                                                                               \
+            sums[1] = b;                                                                                               \
+            sums[2] = c;                                                                                               \
+            sums[3] = d;                                                                                               \
         }                                                                                                              \
     }
 #endif

@@ -4,9 +4,13 @@
 
 #include "arithmetic.h"
 
-/* `lines` runs of `count` contiguous elements. Steps are in bytes; a step of 0 broadcasts. */
+/* The operands are evenly spaced lines of contiguous elements. Steps are in bytes, and a step of 0 broadcasts. */
 typedef struct {
-    int32_t lines, count, a_step, b_step, out_step;
+    int32_t lines;    /* the number of lines */
+    int32_t count;    /* the elements of a line */
+    int32_t a_step;   /* from a line of the first input to the next */
+    int32_t b_step;   /* the same for the second input */
+    int32_t out_step; /* the same for the output */
 } ek_lines;
 
 /* Defines a kernel from a function that does one line. */
@@ -21,6 +25,7 @@ typedef struct {
     }
 
 /* Helium: a line in lanes of 32 bits. `steps` turns q0 and q1 into q0. */
+/* clang-format off */
 #define EK_BINARY_LOOP(width, bytes, steps, ...)                                                                       \
     __asm__ volatile("dlstp.32 lr, %[count]\n"                                                                         \
                      "1: vldr" width ".s32 q0, [%[a]], #" bytes "\n"                                                   \
@@ -31,5 +36,6 @@ typedef struct {
                      : [count] "r"(count), __VA_ARGS__                                                                 \
                      : "q0", "q1", "lr", "memory")
 #define EK_VECTOR(name, value) [name] "w"(vdupq_n_s32(value))
+/* clang-format on */
 
 #endif

@@ -4,9 +4,11 @@
 
 #include "arithmetic.h"
 
-/* One loop of a copy, with its steps in bytes. */
+/* One loop of a copy. */
 typedef struct {
-    int32_t count, from_step, to_step;
+    int32_t count;     /* its turns */
+    int32_t from_step; /* the bytes by which a turn moves the source */
+    int32_t to_step;   /* the bytes by which a turn moves the target */
 } ek_loop;
 
 EK_INLINE void ek_move(int8_t *to, const int8_t *from, int32_t bytes)
@@ -24,6 +26,7 @@ EK_INLINE void ek_move(int8_t *to, const int8_t *from, int32_t bytes)
 #endif
 }
 
+/* clang-format off */
 #define EK_GATHER_LINE(load, store)                                                                                    \
     __asm__ volatile("movs %[first], #0\n"                                                                             \
                      "vidup.u32 q1, %[first], #1\n"                                                                    \
@@ -35,8 +38,9 @@ EK_INLINE void ek_move(int8_t *to, const int8_t *from, int32_t bytes)
                      : [to] "+&l"(to), [from] "+&r"(from), [first] "=&Te"(first)                                       \
                      : [step] "r"(loop.from_step), [count] "r"(loop.count)                                             \
                      : "q0", "q1", "lr", "cc", "memory")
+/* clang-format on */
 
-/* Elements of 1, 2 or 4 bytes. */
+/* Runs one loop of a copy, over elements of `size` bytes: 1, 2 or 4. */
 EK_INLINE void ek_copy_line(int8_t *to, const int8_t *from, ek_loop loop, int size)
 {
     if (loop.from_step == size && loop.to_step == size) {
@@ -46,16 +50,22 @@ EK_INLINE void ek_copy_line(int8_t *to, const int8_t *from, ek_loop loop, int si
 #if EK_HELIUM
     if (loop.to_step == size && size < 4) {
         uint32_t first;
-        if (size == 1) EK_GATHER_LINE("vldrb.u32", "vstrb.32 q0, [%[to]], #4");
-        else EK_GATHER_LINE("vldrh.u32", "vstrh.32 q0, [%[to]], #8");
+        if (size == 1) {
+            EK_GATHER_LINE("vldrb.u32", "vstrb.32 q0, [%[to]], #4");
+        } else {
+            EK_GATHER_LINE("vldrh.u32", "vstrh.32 q0, [%[to]], #8");
+        }
         return;
     }
 #endif
     for (int32_t i = 0; i < loop.count; i++) {
         const void *source = from + i * loop.from_step;
         void *target = to + i * loop.to_step;
-        if (size == 4) *(ek_s32 *)target = *(const ek_s32 *)source;
-        else ek_put(target, 0, size, ek_get(source, 0, size));
+        if (size == 4) {
+            *(ek_s32 *)target = *(const ek_s32 *)source;
+        } else {
+            ek_put(target, 0, size, ek_get(source, 0, size));
+        }
     }
 }
 

@@ -5,11 +5,16 @@
 #include "lines.h"
 
 typedef struct {
-    const ek_lines *shape;
-    ek_factor factor;
-    int16_t a_zero_point, b_zero_point, zero_point, low, high;
+    const ek_lines *shape; /* where the operands lie */
+    ek_factor factor;      /* scales the product */
+    int16_t a_zero_point;  /* of the first input */
+    int16_t b_zero_point;  /* of the second input */
+    int16_t zero_point;    /* of the output */
+    int16_t low;           /* the least output */
+    int16_t high;          /* the greatest output */
 } ek_mul_layer;
 
+/* clang-format off */
 #define EK_MUL_LOOP(width, bytes, before, after)                                                                       \
     EK_BINARY_LOOP(width, bytes,                                                                                       \
                    before "vmul.i32 q0, q0, q1\n" EK_SCALE("q0", "%q[multiplier]", "%[one]", "%[shift]") after         \
@@ -17,6 +22,7 @@ typedef struct {
                    EK_VECTOR(low, l.low), EK_VECTOR(high, l.high), EK_VECTOR(multiplier, l.factor.multiplier),         \
                    EK_VECTOR(zero, l.zero_point), [shift] "r"(l.factor.shift), [one] "r"(1),                           \
                    [a_zero] "r"((int32_t)l.a_zero_point), [b_zero] "r"((int32_t)l.b_zero_point))
+/* clang-format on */
 
 EK_INLINE void ek_mul_line(const ek_mul_layer *layer, const int8_t *a, const int8_t *b, int8_t *out, int32_t count,
                            int size)
@@ -24,14 +30,18 @@ EK_INLINE void ek_mul_line(const ek_mul_layer *layer, const int8_t *a, const int
     const ek_mul_layer l = *layer;
 #if EK_HELIUM
     if (l.factor.shift < 0) {
-        if (size == 2) EK_MUL_LOOP("h", "8", "", "");
-        else EK_MUL_LOOP("b", "4", "vsub.i32 q0, q0, %[a_zero]\n vsub.i32 q1, q1, %[b_zero]\n",
-                         "vadd.i32 q0, q0, %q[zero]\n");
+        if (size == 2) {
+            EK_MUL_LOOP("h", "8", "", "");
+        } else {
+            EK_MUL_LOOP("b", "4", "vsub.i32 q0, q0, %[a_zero]\n vsub.i32 q1, q1, %[b_zero]\n",
+                        "vadd.i32 q0, q0, %q[zero]\n");
+        }
         return;
     }
 #else
     if (size == 1 && l.low == INT8_MIN && l.high == INT8_MAX && l.factor.shift < 0 && l.factor.shift >= -22) {
-        const int32_t bits = -l.factor.shift, offset = ek_fast_offset(l.zero_point, bits);
+        const int32_t bits = -l.factor.shift;
+        const int32_t offset = ek_fast_offset(l.zero_point, bits);
         for (int32_t i = 0; i < count; i++) {
             const int32_t x = (a[i] - l.a_zero_point) * (b[i] - l.b_zero_point);
             out[i] = (int8_t)ek_saturate_s8(ek_scale_fast(x, l.factor.multiplier, bits, offset));

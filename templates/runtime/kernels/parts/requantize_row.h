@@ -1,4 +1,4 @@
-/* Finishes the sums of a row of neighbouring channels. */
+/* Requantizes the accumulators of one row. The parameters are four biases, four multipliers, four shifts, and so on. */
 #ifndef EK_PARTS_REQUANTIZE_ROW_H
 #define EK_PARTS_REQUANTIZE_ROW_H
 
@@ -6,6 +6,7 @@
 
 #if EK_HELIUM
 
+/* clang-format off */
 #define EK_ROW_LOOP(steps, width, bytes, ...)                                                                          \
     __asm__ volatile("dlstp.32 lr, %[count]\n"                                                                         \
                      "1: vldrw.32 q0, [%[sums]], #16\n"                                                                \
@@ -17,10 +18,11 @@
                      : [sums] "+&r"(sums), [channels] "+&r"(channels), [out] "+&l"(out)                                \
                      : [count] "r"(count), __VA_ARGS__                                                                 \
                      : "q0", "q1", "q2", "lr", "memory")
+/* clang-format on */
 
 #endif
 
-/* One output of any layer. `channels` is where its row's parameters start. */
+/* Requantizes one accumulator of any layer. `channels` is where its row's parameters start. */
 EK_FUNCTION int32_t ek_requantize_any(const ek_requantization *f, const int32_t *channels, int32_t channel, int64_t sum)
 {
     const int32_t *own = channels + channel / 4 * 12 + channel % 4;
@@ -37,11 +39,13 @@ EK_FUNCTION int32_t ek_requantize_any(const ek_requantization *f, const int32_t 
 }
 
 EK_INLINE void ek_requantize_row(const ek_requantization *f, const int32_t *channels, const ek_s32 *sums, int8_t *out,
-                             int32_t count, int size)
+                                 int32_t count, int size)
 {
     const int variant = size == 1 ? f->table != NULL : f->rounds_once;
     if (!f->in_fast_range) {
-        for (int32_t c = 0; c < count; c++) ek_put(out, c, size, ek_requantize_any(f, channels, c, sums[c]));
+        for (int32_t c = 0; c < count; c++) {
+            ek_put(out, c, size, ek_requantize_any(f, channels, c, sums[c]));
+        }
         return;
     }
 #if EK_HELIUM

@@ -1,35 +1,47 @@
-/* Finishes the sums[channel][4] of a tile of a plain layer. The compiler picks the function.
+/* Requantizes the accumulators of a tile, for a layer in the fast range. The compiler picks the function.
 
-   The general functions take a bias, a multiplier and a shift for each channel, and write with any steps.
-   The quick ones write channels that make whole, aligned words, and round by multiplying:
-     int8    bias, multiplier, 2^(31 + shift) + 1. The added 1 pushes halves away from zero and nothing else over.
-     int16   bias, multiplier * 2^shift, for a wide layer whose multipliers lose no bit that way. */
+   The strided functions take a bias, a multiplier and a shift for each channel, and write with any steps.
+   The packed ones write channels that make whole, aligned words. They shift by multiplying, and take:
+     int8    bias, multiplier, 2^(31 + shift) + 1. docs/compiler.md explains why that rounds as TFLite Micro does.
+     int16   bias, multiplier * 2^shift, for a layer that rounds once and whose multipliers lose no bit that way. */
 #ifndef EK_PARTS_REQUANTIZE_TILE_H
 #define EK_PARTS_REQUANTIZE_TILE_H
 
 #include "requantize.h"
 #include "webassembly.h"
 
-/* Where the outputs go, in bytes. A tile of fewer than four rows repeats its last row. */
+/* Where the outputs of a tile go. A tile of fewer than four rows repeats its last row. */
 typedef struct {
-    int32_t rows[4], channels, channel_step;
+    int32_t rows[4];      /* the offset of each row, in bytes */
+    int32_t channels;     /* the outputs of a row */
+    int32_t channel_step; /* the bytes from one channel to the next */
 } ek_tile;
 
+/* Requantizes one tile.
+
+   f     the layer's requantization
+   tile  where the outputs go
+   sums  the accumulators, as [channel][row]
+   out   the first output */
 typedef void ek_tile_requantizer(const ek_requantization *f, const ek_tile *tile, const ek_s32 *sums, int8_t *out);
 
-/* `tile`, or else its first few rows written to `shorter`. */
+/* Gives `tile` if four rows are left. Otherwise it writes a tile of the remaining rows to `shorter`, and gives that. */
 EK_INLINE const ek_tile *ek_tile_of(const ek_tile *tile, int32_t rows, ek_tile *shorter)
 {
-    if (EK_LIKELY(rows >= 4)) return tile;
+    if (EK_LIKELY(rows >= 4)) {
+        return tile;
+    }
     *shorter = *tile;
     shorter->rows[1] = tile->rows[rows > 1];
-    shorter->rows[2] = shorter->rows[3] = tile->rows[rows - 1];
+    shorter->rows[2] = tile->rows[rows - 1];
+    shorter->rows[3] = tile->rows[rows - 1];
     return shorter;
 }
 
 #if EK_HELIUM
 
 /* The lanes of a vector are the four rows of one channel. The count is in r8, which the loop then takes over. */
+/* clang-format off */
 #define EK_SCATTER_LOOP(steps, width, bytes, ...)                                                                      \
     __asm__ volatile("vldrw.32 q2, [%[tile]]\n"                                                                        \
                      "dls lr, %[count]\n"                                                                              \
@@ -41,9 +53,10 @@ EK_INLINE const ek_tile *ek_tile_of(const ek_tile *tile, int32_t rows, ek_tile *
                      : [sums] "+&r"(sums), [channels] "+&r"(channels), [out] "+&r"(out), [count] "+&r"(count)          \
                      : [tile] "r"(tile), [step] "r"(tile->channel_step), __VA_ARGS__                                   \
                      : "r10", "r12", "q0", "q1", "q2", "lr", "memory")
+/* clang-format on */
 
-EK_INLINE void ek_requantize_strided(const ek_requantization *f, const ek_tile *tile, const ek_s32 *sums, int8_t *out, int size,
-                                 int variant)
+EK_INLINE void ek_requantize_strided(const ek_requantization *f, const ek_tile *tile, const ek_s32 *sums, int8_t *out,
+                                     int size, int variant)
 {
     const int32_t *channels = f->channels;
     register int32_t count __asm__("r8") = tile->channels;
@@ -52,6 +65,7 @@ EK_INLINE void ek_requantize_strided(const ek_requantization *f, const ek_tile *
 
 /* Narrowing neighbouring channels into one vector leaves a word for each row. `to` holds the words' addresses.
    The count is in r4, which the loop then takes over. */
+/* clang-format off */
 #define EK_PACKED_LOOP(steps, ...)                                                                                      \
     __asm__ volatile("dls lr, %[count]\n"                                                                              \
                      "1:" steps "le lr, 1b"                                                                            \
@@ -70,22 +84,23 @@ EK_INLINE void ek_requantize_strided(const ek_requantization *f, const ek_tile *
 #define EK_PACKED_FOUR_S16(clamp)                                                                                       \
     ".rept 2\n ldm %[channels]!, {r6, r8, r10, r12}\n" EK_PACKED_SCALE("q0", "r6", "r8") "vqmovnb.s32 q0, q0\n"         \
     EK_PACKED_SCALE("q1", "r10", "r12") "vqmovnt.s32 q0, q1\n" clamp "vstrw.32 q0, [%q[to], #4]!\n .endr\n"
+/* clang-format on */
 
-/* The variant of int16 is whether it has a clamp. */
-EK_INLINE void ek_requantize_packed(const ek_requantization *f, const ek_tile *tile, const ek_s32 *sums, int8_t *out, int size,
-                               int variant)
+/* For int8, `variant` says whether there is a table. For int16, it says whether there is a clamp. */
+EK_INLINE void ek_requantize_packed(const ek_requantization *f, const ek_tile *tile, const ek_s32 *sums, int8_t *out,
+                                    int size, int variant)
 {
     const int32_t *channels = f->channels;
     register int32_t count __asm__("r4") = tile->channels >> 2;
     int32x4_t to = vaddq_n_s32(vldrwq_s32(tile->rows), (int32_t)((uintptr_t)out - 4));
     if (size == 1 && variant) {
         EK_PACKED_LOOP(EK_PACKED_FOUR_S8("vqmovun") "vldrb.u8 q1, [%[table], q0]\n vstrw.32 q1, [%q[to], #4]!\n",
-                      [zero] "r"(f->zero_point + 128), [table] "r"(f->table));
+                       [zero] "r"(f->zero_point + 128), [table] "r"(f->table));
     } else if (size == 1) {
         EK_PACKED_LOOP(EK_PACKED_FOUR_S8("vqmovn") "vstrw.32 q0, [%q[to], #4]!\n", [zero] "r"((int32_t)f->zero_point));
     } else if (variant) {
         EK_PACKED_LOOP(EK_PACKED_FOUR_S16("vmax.s16 q0, q0, %q[low]\n vmin.s16 q0, q0, %q[high]\n"),
-                      [low] "w"(vdupq_n_s16(f->low)), [high] "w"(vdupq_n_s16(f->high)));
+                       [low] "w"(vdupq_n_s16(f->low)), [high] "w"(vdupq_n_s16(f->high)));
     } else {
         EK_PACKED_LOOP(EK_PACKED_FOUR_S16(""), /* no operands */);
     }
@@ -93,12 +108,13 @@ EK_INLINE void ek_requantize_packed(const ek_requantization *f, const ek_tile *t
 
 #else
 
-EK_INLINE void ek_requantize_strided(const ek_requantization *requantization, const ek_tile *tile, const ek_s32 *sums, int8_t *out,
-                                 int size, int variant)
+EK_INLINE void ek_requantize_strided(const ek_requantization *requantization, const ek_tile *tile, const ek_s32 *sums,
+                                     int8_t *out, int size, int variant)
 {
     const ek_requantization f = *requantization;
     const ek_tile t = *tile;
-    const int32_t *channel = f.channels, *const end = channel + 3 * t.channels;
+    const int32_t *channel = f.channels;
+    const int32_t *const end = channel + 3 * t.channels;
     for (int32_t at = 0; channel < end; channel += 3, sums += 4, at += t.channel_step) {
         const int32_t bias = channel[0];
         const ek_factor factor = {channel[1], channel[2]};
@@ -109,7 +125,8 @@ EK_INLINE void ek_requantize_strided(const ek_requantization *requantization, co
     }
 }
 
-EK_INLINE int32_t ek_packed_one(const ek_requantization *f, int32_t sum, const int32_t channel[3], int size, int variant)
+EK_INLINE int32_t ek_packed_one(const ek_requantization *f, int32_t sum, const int32_t channel[3], int size,
+                                int variant)
 {
     if (size == 2) {
         const int32_t x = ek_high_mul_add(sum + channel[0], 2 * channel[1], 0);
@@ -120,8 +137,8 @@ EK_INLINE int32_t ek_packed_one(const ek_requantization *f, int32_t sum, const i
     return variant ? ek_middle(f->table)[x] : x;
 }
 
-EK_INLINE void ek_requantize_packed(const ek_requantization *requantization, const ek_tile *tile, const ek_s32 *sums, int8_t *out, int size,
-                               int variant)
+EK_INLINE void ek_requantize_packed(const ek_requantization *requantization, const ek_tile *tile, const ek_s32 *sums,
+                                    int8_t *out, int size, int variant)
 {
     const ek_requantization f = *requantization;
     const ek_tile t = *tile;
@@ -150,8 +167,8 @@ EK_INLINE void ek_requantize_packed(const ek_requantization *requantization, con
 
 #endif
 
-#define EK_TILE_REQUANTIZER(name, body, size, variant)                                                                    \
-    EK_FUNCTION void name(const ek_requantization *f, const ek_tile *tile, const ek_s32 *sums, int8_t *out)                    \
+#define EK_TILE_REQUANTIZER(name, body, size, variant)                                                                 \
+    EK_FUNCTION void name(const ek_requantization *f, const ek_tile *tile, const ek_s32 *sums, int8_t *out)            \
     {                                                                                                                  \
         body(f, tile, sums, out, size, variant);                                                                       \
     }

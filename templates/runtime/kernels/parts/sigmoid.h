@@ -4,15 +4,18 @@
 
 #include "arithmetic.h"
 
-/* The int16 logistic function and tanh: straight lines between the points of one curve. A point is its value in the
-   upper half of a word and the rise to the next in the lower. With `gate`, the result multiplies the input (SiLU). */
+/* The int16 logistic function and tanh interpolate between the points of one curve.
+   A point has its value in the upper half of a word, and the rise to the next point in the lower half. */
 typedef struct {
-    const uint32_t *curve;
-    int32_t count, multiplier, shift;
-    ek_factor factor;
+    const uint32_t *curve; /* 256 points */
+    int32_t count;         /* the number of elements */
+    int32_t multiplier;    /* scales an input to the curve's range */
+    int32_t shift;         /* the right shift after that multiplier */
+    ek_factor factor;      /* for SiLU, scales the product of the input and its logistic */
 } ek_sigmoid_layer;
 
 /* q0 is the input and q1 its scaled form; the result is q2. */
+/* clang-format off */
 #define EK_SIGMOID_LOOP(bits, drop, sign, ...)                                                                         \
     __asm__ volatile("dlstp.32 lr, %[count]\n"                                                                         \
                      "1: vldrh.s32 q0, [%[input]], #8\n"                                                               \
@@ -30,16 +33,19 @@ typedef struct {
                        [zero] "w"(vdupq_n_s32(0)), __VA_ARGS__                                                         \
                      : "q0", "q1", "q2", "q3", "q4", "lr", EK_VPR, "memory")
 #define EK_MIRROR "vpt.s32 lt, q1, zr\n vsubt.i32 q2, %q[one], q2\n"
+/* clang-format on */
 
+/* Computes tanh if `is_tanh`, or else the logistic function. With `gate`, that multiplies the input, which gives SiLU. */
 EK_INLINE void ek_sigmoid_line(const ek_sigmoid_layer *layer, const void *input, void *output, int is_tanh, int gate)
 {
     const ek_sigmoid_layer l = *layer;
-    const int step_bits = is_tanh ? 8 : 9, drop = is_tanh ? 8 : 10;
+    const int step_bits = is_tanh ? 8 : 9;
+    const int drop = is_tanh ? 8 : 10;
     const int32_t limit = (is_tanh ? 255 : 254) << step_bits;
 #if EK_HELIUM
     if (is_tanh) {
-        EK_SIGMOID_LOOP("8", "8", "vsub.i32 q2, q2, %[one]\n vpt.s32 lt, q1, zr\n vnegt.s32 q2, q2\n",
-                        [one] "r"(32768));
+        EK_SIGMOID_LOOP("8", "8",
+                        "vsub.i32 q2, q2, %[one]\n vpt.s32 lt, q1, zr\n vnegt.s32 q2, q2\n", [one] "r"(32768));
         return;
     }
     if (!gate) {
@@ -48,15 +54,16 @@ EK_INLINE void ek_sigmoid_line(const ek_sigmoid_layer *layer, const void *input,
     }
     if (l.factor.shift < 0) {
         EK_SIGMOID_LOOP("9", "10",
-                        EK_MIRROR "vmul.i32 q2, q2, q0\n" EK_SCALE("q2", "%[out_multiplier]", "%[fix]", "%[out_shift]")
-                        "vqmovnb.s32 q2, q2\n",
+                        EK_MIRROR "vmul.i32 q2, q2, q0\n" EK_SCALE("q2", "%[out_multiplier]", "%[fix]",
+                                                                   "%[out_shift]") "vqmovnb.s32 q2, q2\n",
                         [one] "w"(vdupq_n_s32(32768)), [out_multiplier] "r"(l.factor.multiplier), [fix] "r"(1),
                         [out_shift] "r"(l.factor.shift));
         return;
     }
 #endif
     for (int32_t i = 0; i < l.count; i++) {
-        const int32_t x = ek_get(input, i, 2), scaled = (x * l.multiplier + (1 << l.shift >> 1)) >> l.shift;
+        const int32_t x = ek_get(input, i, 2);
+        const int32_t scaled = (x * l.multiplier + (1 << l.shift >> 1)) >> l.shift;
         const uint32_t size = (uint32_t)ek_min(scaled < 0 ? -scaled : scaled, limit);
         const uint32_t point = l.curve[size >> step_bits];
         const uint32_t line = (point >> 16 << step_bits) + (size & ((1u << step_bits) - 1)) * (point & 0xFFFF);

@@ -4,7 +4,12 @@
 
 #include "arithmetic.h"
 
-/* Only the leaky ReLU uses `alpha`. */
+/* Defines a kernel that computes `formula` for each element `x`. The kernel takes these parameters:
+
+   alpha   the slope below zero, which only the leaky ReLU uses
+   count   the number of elements
+   input   the contiguous input
+   output  the contiguous output, which may be the input */
 #define EK_UNARY_F32(name, formula)                                                                                    \
     EK_FUNCTION void name(float alpha, int32_t count, const void *input, void *output)                                 \
     {                                                                                                                  \

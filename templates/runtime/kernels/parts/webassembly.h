@@ -1,5 +1,5 @@
 /* The inner loops in WebAssembly's vectors, for the sandbox that runs a bundle on the desktop.
-   Firmware never uses them. They give the bytes of the plain C, which compilers vectorize poorly for this target. */
+   Firmware never uses them. They give the bytes of the portable C, which compilers vectorize poorly for this target. */
 #ifndef EK_PARTS_WEBASSEMBLY_H
 #define EK_PARTS_WEBASSEMBLY_H
 
@@ -12,7 +12,9 @@
 /* Eight values of `size` bytes as int16. With a `count` of four, the upper half is zero. */
 EK_INLINE v128_t ek_wasm_load(const void *from, int count, int size)
 {
-    if (size == 2) return count == 8 ? wasm_v128_load(from) : wasm_v128_load64_zero(from);
+    if (size == 2) {
+        return count == 8 ? wasm_v128_load(from) : wasm_v128_load64_zero(from);
+    }
     return count == 8 ? wasm_i16x8_load8x8(from) : wasm_i16x8_extend_low_i8x16(wasm_v128_load32_zero(from));
 }
 
@@ -20,8 +22,12 @@ EK_INLINE v128_t ek_wasm_load(const void *from, int count, int size)
 EK_INLINE int32_t ek_wasm_widen(const int8_t *from, int8_t *to, int32_t count, int size)
 {
     int32_t k = 0;
-    for (; k + 8 <= count; k += 8) wasm_v128_store(to + 2 * k, ek_wasm_load(from + k * size, 8, size));
-    if (k + 4 > count) return k;
+    for (; k + 8 <= count; k += 8) {
+        wasm_v128_store(to + 2 * k, ek_wasm_load(from + k * size, 8, size));
+    }
+    if (k + 4 > count) {
+        return k;
+    }
     wasm_v128_store64_lane(to + 2 * k, ek_wasm_load(from + k * size, 4, size), 0);
     return k + 4;
 }
@@ -32,7 +38,7 @@ EK_INLINE v128_t ek_wasm_add_pairs(v128_t a, v128_t b)
     return wasm_i32x4_add(wasm_i32x4_shuffle(a, b, 0, 2, 4, 6), wasm_i32x4_shuffle(a, b, 1, 3, 5, 7));
 }
 
-/* Two channels' sums over the four int16 rows of a im2col. The depth is a multiple of four. */
+/* Two channels' sums over the four int16 rows of an im2col. The depth is a multiple of four. */
 EK_INLINE void ek_wasm_dots(const int8_t *im2col, const int8_t *weights, void *result, int depth, int weight_size)
 {
     v128_t sums[2][4] = {{{0}}};
