@@ -30,7 +30,8 @@ def c_values(values: Any) -> str:
     """The inside of an array initializer, in indented lines."""
     flat = np.asarray(values).ravel()
     is_float = flat.dtype.kind == "f"
-    words = list(map(c_number, flat) if is_float else map(str, flat.tolist()))
+    integer = "0x{:08x}".format if flat.dtype == np.uint32 else str
+    words = list(map(c_number, flat) if is_float else map(integer, flat.tolist()))
     width = 7 if is_float else {1: 20, 2: 14}.get(flat.itemsize, 8)
     return ",\n".join("    " + ", ".join(words[i : i + width]) for i in range(0, len(words), width))
 

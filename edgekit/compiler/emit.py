@@ -1,17 +1,35 @@
-"""Writes calls and their constants as C expressions, for the templates to lay out. Equal constants are shared."""
+"""Writes calls and their constants as C expressions, for the templates to lay out. Equal constants are shared.
 
+The C has three builds: one for each instruction set that gets generated kernels, and the portable one.
+Everything here knows which of them use it, so that a build compiles nothing else.
+"""
+
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from edgekit.common.rendering import c_number
-from edgekit.compiler.ir.layers import Layer
+from edgekit.compiler.ir.layers import EXTENSIONS, Assembly, Extension, Generated, Layer
 from edgekit.compiler.ir.network import Network
-from edgekit.compiler.ir.records import Array, Choice, End, InnerLoop, Kernel, Macro, Pointer, Record, RecordArray
+from edgekit.compiler.ir.records import Array, End, InnerLoop, Kernel, Macro, Pointer, Record, RecordArray
 from edgekit.compiler.ir.views import View, round_up
 from edgekit.compiler.names import Names
+
+BUILDS = (*EXTENSIONS, "portable")
+
+
+class Builds(set[str]):
+    """Some of the builds."""
+
+    @property
+    def condition(self) -> str:
+        """The preprocessor's test for them. It is empty if they are all."""
+        if "portable" in self:
+            return " && ".join(f"!{build}" for build in EXTENSIONS if build not in self)
+        return " || ".join(build for build in EXTENSIONS if build in self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,15 +44,23 @@ class Constant:
     lines: tuple[str, ...] = ()
     """A record's members, or the records of an array."""
     is_array: bool = True
+    builds: Builds = field(default_factory=Builds)
+
+
+@dataclass(frozen=True)
+class CallText:
+    function: str
+    arguments: tuple[str, ...]
+    is_generated: bool
+    """The name of a generated function still lacks the network's prefix."""
 
 
 @dataclass(frozen=True)
 class Statement:
-    """One layer's call."""
+    """One layer's call, in each of the forms that the builds give it."""
 
     layer: Layer
-    function: str
-    arguments: list[str]
+    calls: dict[CallText, Builds]
     scratch: str | None
     """The name of its scratch memory, if it has any."""
 
@@ -45,43 +71,67 @@ class Emitter:
     def __init__(self, network: Network) -> None:
         assert network.layers is not None
         self.names = Names(network)
-        self.kernels: set[Kernel] = set()
-        self.inner_loops: dict[InnerLoop, None] = {}
-        self.record_types: dict[type[Record], None] = {}
+        self.kernels: dict[Kernel, Builds] = {}
+        self.inner_loops: dict[InnerLoop, Builds] = {}
+        self.record_types: dict[type[Record], Builds] = {}
+        self.functions: dict[Extension, dict[Assembly, str]] = {extension: {} for extension in EXTENSIONS}
+        """The generated functions, with their names."""
         self.constants: dict[tuple, Constant] = {}
         """By their contents. Each comes after those that it points to."""
-        self._choices: list[tuple[str, str]] = []
+        self._namesakes = Counter[tuple[Extension, str]]()
         self._layer_name = ""
+        self._builds = Builds()
+        """Those for which a call is being written."""
         self.statements = [self._statement(*pair) for pair in zip(network.layers, self.names.layers, strict=True)]
 
     @property
     def constant_bytes(self) -> int:
-        """A build keeps only one array of each `Choice`, and both have the same size."""
-        dropped = {first for first, _ in self._choices}
-        return sum(constant.nbytes for constant in self.constants.values() if constant.name not in dropped)
+        """On the core that needs more."""
+        return max(sum(c.nbytes for c in self.constants.values() if build in c.builds) for build in EXTENSIONS)
 
-    @property
-    def checked_arrays(self) -> dict[str, np.ndarray]:
-        """The arrays that every build has. Naming one of a `Choice` in the checksum would link it into all builds."""
-        optional = {name for choice in self._choices for name in choice}
-        constants = (constant for constant in self.constants.values() if constant.name not in optional)
+    def checked_arrays(self, build: str) -> dict[str, np.ndarray]:
+        """The arrays that the checksum of a build covers."""
+        constants = (constant for constant in self.constants.values() if build in constant.builds)
         return {constant.name: constant.numbers for constant in constants if constant.numbers is not None}
 
-    @property
-    def checksums(self) -> tuple[int, int]:
+    def checksums(self, build: str) -> tuple[int, int]:
         """The sum of those arrays' bytes, and the sum of its running values, in 32 bits."""
-        arrays = (array.tobytes() for array in self.checked_arrays.values())
+        arrays = (array.tobytes() for array in self.checked_arrays(build).values())
         running = np.cumsum(np.frombuffer(b"".join([b"\0", *arrays]), np.uint8), dtype=np.uint32)
         return int(running[-1]), int(running.sum(dtype=np.uint32))
 
     def _statement(self, layer: Layer, name: str) -> Statement:
-        assert layer.call
+        call = layer.call
+        assert call
         self._layer_name = name
-        arguments = [self._expression(argument) for argument in layer.call.arguments]
-        scratch = self.names.unique(f"{name}_scratch") if layer.call.scratch else None
-        if scratch:
-            arguments.append(f"arena + {scratch}_at")
-        return Statement(layer, self._expression(Kernel(layer.call.function)), arguments, scratch)
+        scratch = self.names.unique(f"{name}_scratch") if call.scratch else None
+        last = [f"arena + {scratch}_at"] if scratch else []
+        generated = {build: kernel for build in EXTENSIONS if call.generate and (kernel := call.generate(build))}
+        packed_name = self.names.unique(f"{name}_packed") if generated else ""
+        calls: dict[CallText, Builds] = {}
+        for build, kernel in generated.items():
+            self._builds = Builds([build])
+            views = [self._address(view) for view in call.arguments if isinstance(view, View)]
+            arguments = (self._packed(kernel, build, packed_name), *views, *last)[: len(kernel.function.parameters)]
+            calls.setdefault(CallText(self._function(kernel.function, build), arguments, True), Builds()).add(build)
+        self._builds = Builds(build for build in BUILDS if build not in generated)
+        arguments = (*map(self._expression, call.arguments), *last)
+        calls[CallText(self._expression(Kernel(call.function)), arguments, False)] = self._builds
+        return Statement(layer, calls, scratch)
+
+    def _function(self, function: Assembly, build: Extension) -> str:
+        if function not in self.functions[build]:
+            self._namesakes[build, function.name] += 1
+            count = self._namesakes[build, function.name]
+            self.functions[build][function] = function.name + (f"_{count}" if count > 1 else "")
+        return self.functions[build][function]
+
+    def _packed(self, kernel: Generated, build: Extension, name: str) -> str:
+        """The constants of a generated kernel have one name in both builds, and different contents."""
+        if not kernel.packed.size:
+            return "NULL"
+        constant = Constant(name, round_up(kernel.packed.nbytes), kernel.packed, builds=Builds([build]))
+        return self.constants.setdefault((build, kernel.packed.tobytes()), constant).name
 
     def _expression(self, value: Any) -> str:
         match value:
@@ -90,18 +140,13 @@ class Emitter:
             case View():
                 return self._address(value)
             case Kernel():
-                self.kernels.add(value)
+                self.kernels.setdefault(value, Builds()).update(self._builds)
                 return value.name
             case InnerLoop():
-                self.inner_loops[value] = None
+                self.inner_loops.setdefault(value, Builds()).update(self._builds)
                 return value.name
             case Macro():
-                return f"{value.name}({self._list(value.arguments)})" if value.arguments else value.name
-            case Choice():
-                first, second = self._expression(value.first), self._expression(value.second)
-                if first != second:
-                    self._choices.append((first, second))
-                return f"{value.macro}({first}, {second})"
+                return value.name
             case Array(values=numbers):
                 key = (numbers.dtype.name, numbers.tobytes())
                 return self._shared(key, value.role, round_up(numbers.nbytes), numbers=numbers)
@@ -129,7 +174,7 @@ class Emitter:
         return f"{base} + {offset}" if offset else base
 
     def _members(self, record: Record) -> tuple[str, ...]:
-        self.record_types[type(record)] = None
+        self.record_types.setdefault(type(record), Builds()).update(self._builds)
         return tuple(f".{name} = {self._expression(value)}" for name, value in record.members().items())
 
     def _records(self, records: Sequence[Record], lines: tuple[str, ...], role: str, is_array: bool) -> str:
@@ -140,4 +185,5 @@ class Emitter:
         """The name of the constant with these contents. It is named for the first layer that uses it."""
         if key not in self.constants:
             self.constants[key] = Constant(self.names.unique(f"{self._layer_name}_{role}"), nbytes, **contents)
+        self.constants[key].builds.update(self._builds)
         return self.constants[key].name

@@ -1,16 +1,34 @@
 """The compiled network: its memory, its layers and its C."""
 
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
+from typing import TypeVar
 
 from edgekit.common import rendering
-from edgekit.compiler.emit import Emitter
+from edgekit.compiler.emit import BUILDS, Builds, Emitter
 from edgekit.compiler.ir.layers import shape_text
 from edgekit.compiler.ir.network import Network
 from edgekit.compiler.ir.views import Buffer, round_up
 from edgekit.compiler.passes import run_passes
 from edgekit.compiler.passes.memory import lifetimes
 from edgekit.graph.reader import read_graph
+
+_SHARED_HEADER = "runtime/kernels/parts/arithmetic.h"
+
+T = TypeVar("T")
+
+
+def _by_condition(items: Iterable[tuple[T, Builds]]) -> list[tuple[str, list[T]]]:
+    """Neighbours that the same builds use stand under one #if."""
+    runs = groupby(items, key=lambda pair: pair[1].condition)
+    return [(condition, [item for item, _ in run]) for condition, run in runs]
+
+
+def _gathered(items: Mapping[T, Builds]) -> list[tuple[str, list[T]]]:
+    """The same for items whose order does not matter."""
+    return _by_condition(sorted(items.items(), key=lambda pair: pair[1].condition))
 
 
 @dataclass(frozen=True)
@@ -51,7 +69,7 @@ class Program:
     @property
     def headers(self) -> list[str]:
         """The runtime headers that the network's source includes."""
-        return sorted({"runtime/platform.h", *(kernel.header for kernel in self._emitter.kernels)})
+        return sorted({_SHARED_HEADER, *(kernel.header for kernel in self._emitter.kernels)})
 
     def render(self, name: str) -> dict[str, str]:
         """The network's sources and the runtime headers that they need, by path under a bundle's src/."""
@@ -66,12 +84,15 @@ class Program:
                 (emitter.names.buffers[buffer], tensors[state].zero_point, round_up(buffer.nbytes))
                 for state, buffer in self._network.states.items()
             ],
-            "record_sizes": [
-                (record.c_type, record.layouts[4].itemsize, record.layouts[8].itemsize)
-                for record in emitter.record_types
-            ],
+            "shared_header": _SHARED_HEADER,
+            "builds": BUILDS,
+            "kernels": _gathered(emitter.kernels),
+            "record_types": _gathered(emitter.record_types),
+            "inner_loops": _gathered(emitter.inner_loops),
+            "constants": _by_condition((constant, constant.builds) for constant in emitter.constants.values()),
         }
-        sources = {f"{name}_network.{kind}": rendering.render(f"network/network.{kind}.j2", **context) for kind in "ch"}
+        files = ["network.c", "network.h", *["assembly.h"] * any(emitter.functions.values())]
+        sources = {f"{name}_{file}": rendering.render(f"network/{file}.j2", **context) for file in files}
         return sources | rendering.runtime_headers(self.headers)
 
     @cached_property

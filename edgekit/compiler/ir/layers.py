@@ -13,9 +13,35 @@ from edgekit.compiler.ir.views import View
 Argument = int | float | Array | Pointer | View
 """A view is passed as a pointer to its first element."""
 
+Extension = Literal["EK_HELIUM", "EK_DSP"]
+"""The instruction sets that get generated kernels. Each goes by the macro that selects it in C."""
+EXTENSIONS: tuple[Extension, ...] = ("EK_HELIUM", "EK_DSP")
+
+
+@dataclass(frozen=True)
+class Assembly:
+    """A function that is generated for one shape of layer and one instruction set."""
+
+    name: str
+    summary: str
+    parameters: tuple[str, ...]
+    registers: tuple[tuple[str, str], ...]
+    """Each name that the lines use, with its register."""
+    lines: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Generated:
+    """The function takes the packed constants, then the views of the portable call, and then any scratch."""
+
+    function: Assembly
+    packed: np.ndarray
+
 
 @dataclass(frozen=True, eq=False)
 class Call:
+    """The call of a portable kernel."""
+
     function: str
     arguments: tuple[Argument, ...]
     scratch: int = 0
@@ -26,6 +52,8 @@ class Call:
     The kernel goes through the elements, or through the rows along the last axis, in order.
     It has read each one before it writes the result for it.
     """
+    generate: Callable[[Extension], Generated | None] | None = None
+    """Gives the kernel that replaces the portable one, if there is one. It keeps to the same scratch and order."""
 
 
 Bind = Callable[[Sequence[View], View], Call | None]

@@ -100,21 +100,11 @@ class End(Generic[R]):
     array: RecordArray[R]
 
 
-@dataclass(frozen=True, eq=False)
-class Choice:
-    """A pointer to one of two arrays. A macro of the runtime picks the one that suits the core."""
-
-    macro: str
-    first: Array
-    second: Array
-
-
 @dataclass(frozen=True)
 class Macro:
-    """A constant of the runtime, or a number that a macro of the runtime works out for the core."""
+    """A constant of the runtime."""
 
     name: str
-    arguments: tuple[int, ...] = ()
 
 
 Int32OrMacro = Annotated[int | Macro, np.int32]

@@ -1,14 +1,21 @@
 """Chooses the kernel for a convolution or a dense layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate
 
-from edgekit.compiler.ir.layers import Call
+from edgekit.compiler.assembly.dsp import conv as dsp_conv
+from edgekit.compiler.assembly.helium import conv as helium_conv
+from edgekit.compiler.assembly.shapes import ConvShape, Product, Source
+from edgekit.compiler.ir.layers import Call, Extension, Generated
 from edgekit.compiler.ir.views import View
 from edgekit.compiler.kernels.conv_rows import bind_float_rows, bind_rows
 from edgekit.compiler.kernels.conv_tiles import MAX_TILE_DEPTH, bind_tiles
 from edgekit.compiler.kernels.segments import ConvOperands
-from edgekit.compiler.kernels.weights import FloatWeights, Weights
+from edgekit.compiler.kernels.weights import FloatWeights, IntegerWeights, Weights
+
+_MAX_GENERATED_SEGMENTS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +30,35 @@ class Conv:
             return None
         if isinstance(self.weights, FloatWeights):
             return bind_float_rows(self.weights, operands)
-        has_several_rows = output.shape[1] > 1
-        if has_several_rows and self.weights.in_fast_range and self.weights.matrix.shape[2] <= MAX_TILE_DEPTH:
-            return bind_tiles(self.weights, operands)
-        return bind_rows(self.weights, operands)
+        is_fast, depth = self.weights.in_fast_range, self.weights.matrix.shape[2]
+        bind = bind_tiles if output.shape[1] > 1 and is_fast and depth <= MAX_TILE_DEPTH else bind_rows
+        call = bind(self.weights, operands)
+        if call and is_fast:
+            return replace(call, generate=partial(_generate, self.weights, operands, call.scratch))
+        return call
+
+
+def _generate(weights: IntegerWeights, operands: ConvOperands, scratch: int, extension: Extension) -> Generated | None:
+    """A generated kernel has code for each segment, and moves each of its two inputs by one step for a row."""
+    segments, sources = operands.segments, []
+    if len(segments) > _MAX_GENERATED_SEGMENTS:
+        return None
+    for number, name in enumerate(("first", "second")):
+        row_steps = {segment.row_step for segment in segments if segment.second == number}
+        if len(row_steps) > 1:
+            return None
+        if row_steps:
+            steps = operands.plane_steps[number], row_steps.pop()
+            sources.append(
+                Source(name, *steps, is_aligned=not any(n % 4 for n in (operands.pointers[number].start, *steps)))
+            )
+    groups, _, depth = weights.matrix.shape
+    starts = accumulate((segment.count for segment in segments), initial=0)
+    shape = ConvShape(
+        product=Product.of(operands.output, depth, weights),
+        sources=tuple(sources),
+        segments=tuple(replace(segment, at=start) for segment, start in zip(segments, starts, strict=False)),
+        is_grouped=groups > 1,
+        scratch=scratch,
+    )
+    return (helium_conv if extension == "EK_HELIUM" else dsp_conv).generate(shape, weights)

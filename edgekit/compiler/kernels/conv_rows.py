@@ -3,18 +3,13 @@
 from dataclasses import replace
 from itertools import accumulate
 
-import numpy as np
-
-from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.layers import Call, type_suffix
-from edgekit.compiler.ir.records import Array, Choice, Float32, InnerLoop, Int32, Pointer, Record
+from edgekit.compiler.ir.records import Array, Float32, Int32, Pointer, Record
 from edgekit.compiler.kernels.requantize import Requantization, row_parameters
 from edgekit.compiler.kernels.segments import ConvOperands, Rows, Segment
 from edgekit.compiler.kernels.weights import FloatWeights, IntegerWeights, pad_axis
 
 _BLOCK_CHANNELS = 256
-_SPLIT_DEPTHS = range(16, 497, 16)
-"""At these depths Helium splits each int16 input into two bytes. See conv_rows_split.h."""
 
 
 class RowsLayer(Record, c_type="ek_rows_layer"):
@@ -24,7 +19,6 @@ class RowsLayer(Record, c_type="ek_rows_layer"):
     block_channels: Int32
     sums_offset: Int32
     requantization: Requantization
-    split_dots: InnerLoop | None
 
 
 class FloatRowsLayer(Record, c_type="ek_rows_layer_f32"):
@@ -43,17 +37,15 @@ def bind_rows(weights: IntegerWeights, operands: ConvOperands) -> Call | None:
     matrix = pad_axis(pad_axis(weights.matrix, 1, 4), 2, 4)
     _, padded_channels, depth = matrix.shape
     parameters = row_parameters(weights)
-    is_split = output.itemsize == 2 and weights.in_fast_range and depth in _SPLIT_DEPTHS
     layer = RowsLayer(
         shape=Pointer(operands.rows(_placed_in_row(operands), matrix, parameters), "shape"),
         weights=Array("weights", matrix),
         channels=output.shape[2],
         block_channels=min(padded_channels, _BLOCK_CHANNELS),
         sums_offset=output.itemsize * depth,
-        requantization=Requantization.of(weights, _either_parameters(weights, parameters) if is_split else parameters),
-        split_dots=InnerLoop("EK_DOTS_SPLIT", depth) if is_split else None,
+        requantization=Requantization.of(weights, parameters),
     )
-    method = "split" if is_split else "sum64" if weights.needs_64_bits else type_suffix(output.buffer.dtype)
+    method = "sum64" if weights.needs_64_bits else type_suffix(output.buffer.dtype)
     scratch = layer.sums_offset + 4 * layer.block_channels
     return Call(f"ek_conv_rows_{method}", (Pointer(layer), *operands.pointers), scratch, "rows")
 
@@ -78,10 +70,3 @@ def _placed_in_row(operands: ConvOperands) -> list[Segment]:
     """The segments are copied one after another to the start of the scratch."""
     starts = accumulate((operands.output.itemsize * segment.count for segment in operands.segments), initial=0)
     return [replace(segment, at=start) for segment, start in zip(operands.segments, starts, strict=False)]
-
-
-def _either_parameters(weights: IntegerWeights, unsplit: Array) -> Choice:
-    """Splitting takes 128 from every input, so a build that splits needs other biases."""
-    bias = fx.wrap(weights.bias + 128 * weights.matrix.sum(axis=2, dtype=np.int64))
-    split = row_parameters(replace(weights, bias=bias))
-    return Choice("EK_IF_SPLIT", replace(split, role="split_channels"), unsplit)

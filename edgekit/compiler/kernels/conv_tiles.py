@@ -7,16 +7,13 @@ from itertools import accumulate
 import numpy as np
 
 from edgekit.compiler.ir.layers import Call, type_suffix
-from edgekit.compiler.ir.records import Array, InnerLoop, Int32, Kernel, Macro, Pointer, Record
+from edgekit.compiler.ir.records import Array, InnerLoop, Int32, Kernel, Pointer, Record
 from edgekit.compiler.ir.views import round_up
 from edgekit.compiler.kernels.requantize import TILE_ROWS, Requantization, Tile, TileRequantizer, tile_sums_bytes
 from edgekit.compiler.kernels.segments import ConvOperands, Rows, Segment
 from edgekit.compiler.kernels.weights import IntegerWeights, pad_axis
 
 MAX_TILE_DEPTH = 4096
-_VECTOR_BYTES = 16
-_MAX_GATHER_BYTES = 2**16
-"""Helium gathers with offsets of 16 bits."""
 
 
 class TilesShape(Record, c_type="ek_tiles_shape"):
@@ -33,28 +30,25 @@ class TilesLayer(Record, c_type="ek_tiles_layer"):
     weights: Array
 
 
-def bind_tiles(weights: IntegerWeights, operands: ConvOperands) -> Call | None:
+def bind_tiles(weights: IntegerWeights, operands: ConvOperands) -> Call:
     output, segments = operands.output, operands.segments
-    size, channels, suffix = output.itemsize, output.shape[2], type_suffix(output.buffer.dtype)
-    if any(s.step != size and not 0 <= s.step * s.count < _MAX_GATHER_BYTES for s in segments):
-        return None
+    channels, suffix = output.shape[2], type_suffix(output.buffer.dtype)
     matrix = _padded_by_segment(weights.matrix, segments)
     depth = matrix.shape[2]
     requantizer = TileRequantizer.of(weights, output, operands.output_steps)
     shape = TilesShape(
         tile=Tile.of(output, operands.output_steps),
-        rows=operands.rows(_placed_in_im2col(segments, depth, size), matrix, requantizer.parameters),
+        rows=operands.rows(_placed_in_im2col(segments), matrix, requantizer.parameters),
         im2col_offset=tile_sums_bytes(channels),
-        dots=InnerLoop(f"EK_DOTS_{suffix.upper()}", depth),
+        dots=InnerLoop("EK_DOTS", depth),
         requantizer=requantizer.kernel,
     )
     layer = TilesLayer(
         requantization=Requantization.of(weights, requantizer.parameters),
         shape=Pointer(shape, "shape"),
-        weights=Array("weights", _with_room_to_overread(matrix, size)),
+        weights=Array("weights", _with_room_to_overread(matrix)),
     )
-    # Helium keeps the im2col rows in whole vectors. The other cores widen them to 16 bits.
-    im2col_bytes = TILE_ROWS * max(round_up(size * depth, _VECTOR_BYTES), 2 * depth)
+    im2col_bytes = TILE_ROWS * 2 * depth  # The rows are widened to 16 bits.
     arguments = (Pointer(layer), *operands.pointers)
     return Call(f"ek_conv_tiles_{suffix}", arguments, shape.im2col_offset + im2col_bytes, "rows")
 
@@ -65,20 +59,12 @@ def _padded_by_segment(matrix: np.ndarray, segments: Sequence[Segment]) -> np.nd
     return np.concatenate([pad_axis(part, 2, 4) for part in np.split(matrix, cuts, axis=2)], axis=2)
 
 
-def _with_room_to_overread(matrix: np.ndarray, size: int) -> np.ndarray:
-    """Helium reads an even number of channels, and whole vectors of the last one."""
+def _with_room_to_overread(matrix: np.ndarray) -> np.ndarray:
+    """WebAssembly reads an even number of channels."""
     _, channels, depth = matrix.shape
-    return np.append(matrix, np.zeros(channels % 2 * depth + -depth % (_VECTOR_BYTES // size), np.int8))
+    return np.append(matrix, np.zeros(channels % 2 * depth, np.int8))
 
 
-def _placed_in_im2col(segments: Sequence[Segment], depth: int, size: int) -> list[Segment]:
-    """A segment that starts inside a vector is cut in two at the end of that vector."""
-    placed, start = [], 0
-    for segment in segments:
-        head = min(-start % (_VECTOR_BYTES // size), segment.count)
-        for first, count in ((0, head), (head, segment.count - head)):
-            if count:
-                at = Macro("EK_IM2COL_AT", (0, start + first, depth, size))
-                placed.append(replace(segment, offset=segment.offset + first * segment.step, count=count, at=at))
-        start += round_up(segment.count, 4)
-    return placed
+def _placed_in_im2col(segments: Sequence[Segment]) -> list[Segment]:
+    starts = accumulate((2 * round_up(segment.count, 4) for segment in segments), initial=0)
+    return [replace(segment, at=start) for segment, start in zip(segments, starts, strict=False)]

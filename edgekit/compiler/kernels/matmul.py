@@ -2,11 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from edgekit.compiler.assembly import shapes
+from edgekit.compiler.assembly.dsp import matmul as dsp_matmul
+from edgekit.compiler.assembly.helium import matmul as helium_matmul
 from edgekit.compiler.ir.fixedpoint import Factor
-from edgekit.compiler.ir.layers import Call, type_suffix
+from edgekit.compiler.ir.layers import Call, Extension, Generated, type_suffix
 from edgekit.compiler.ir.records import InnerLoop, Int32, Kernel, Pointer, Record
 from edgekit.compiler.ir.views import View, round_up
 from edgekit.compiler.kernels.conv_tiles import MAX_TILE_DEPTH
@@ -108,4 +112,13 @@ class Matmul:
             requantization=Requantization.of(as_weights, requantizer.parameters),
         )
         scratch = layer.columns_offset + round_up(columns, TILE_ROWS) * line_bytes
-        return Call("ek_matmul_tiles", (Pointer(layer), *inputs, output), scratch)
+        generate = partial(_generate, shape, as_weights, output)
+        return Call("ek_matmul_tiles", (Pointer(layer), *inputs, output), scratch, generate=generate)
+
+
+def _generate(shape: MatmulShape, scaling: IntegerWeights, output: View, extension: Extension) -> Generated | None:
+    left = shapes.Source("first", shape.left.batch_step, shape.left.line_step)
+    right = shapes.Source("second", shape.right.batch_step, shape.right.line_step)
+    own = shapes.MatmulShape(shapes.Product.of(output, shape.depth, scaling), left, right)
+    generator = helium_matmul if extension == "EK_HELIUM" else dsp_matmul
+    return generator.generate(own, scaling, (shape.left.zero_point, shape.right.zero_point))

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.layers import type_suffix
-from edgekit.compiler.ir.records import Array, Choice, Flag, Int16, Int32, Kernel, Record
+from edgekit.compiler.ir.records import Array, Flag, Int16, Int32, Kernel, Record
 from edgekit.compiler.ir.views import View, round_up
 from edgekit.compiler.kernels.weights import IntegerWeights, pad_axis
 
@@ -16,7 +16,7 @@ TILE_ROWS = 4
 
 
 class Requantization(Record, c_type="ek_requantization"):
-    channels: Array | Choice
+    channels: Array
     table: Array | None
     zero_point: Int16
     low: Int16
@@ -25,7 +25,7 @@ class Requantization(Record, c_type="ek_requantization"):
     in_fast_range: Flag
 
     @classmethod
-    def of(cls, weights: IntegerWeights, channels: Array | Choice) -> "Requantization":
+    def of(cls, weights: IntegerWeights, channels: Array) -> "Requantization":
         return cls(
             channels=channels,
             table=None if weights.table is None else Array("table", weights.table.astype(np.int8)),
@@ -50,7 +50,7 @@ class Tile(Record, c_type="ek_tile"):
 
 
 def tile_sums_bytes(channels: int) -> int:
-    """The scratch for a tile's accumulators. Helium computes channels in pairs."""
+    """The scratch for a tile's accumulators. WebAssembly computes channels in pairs."""
     return 4 * TILE_ROWS * round_up(channels, 2)
 
 
@@ -79,7 +79,7 @@ class TileRequantizer:
         if can_pack and weights.rounds_once and (bits <= 16).all():
             clamp = "" if (weights.low, weights.high) == (-(2**15), 2**15 - 1) else "_clamp"
             name, columns = f"packed_s16{clamp}", [multipliers >> bits]
-        elif can_pack and weights.output.dtype == np.int8 and _can_shift_by_multiplying(weights):
+        elif can_pack and weights.output.dtype == np.int8 and can_round_by_multiplying(weights):
             name, columns = f"packed_s8{table}", [multipliers, (1 << 31 - bits) + 1]
         else:
             rounding = "_once" if weights.rounds_once else ""
@@ -93,15 +93,21 @@ def _is_whole_words(output: View, steps: Sequence[int]) -> bool:
     return steps[2] == output.itemsize and not any(n % 4 for n in (output.shape[2], output.start, *steps[:2]))
 
 
-def _can_shift_by_multiplying(weights: IntegerWeights) -> bool:
-    """Whether the packed int8 kernel gives TFLite Micro's result. docs/compiler.md explains its rounding.
+def can_round_by_multiplying(weights: IntegerWeights) -> bool:
+    """Whether one multiply can be the rounding shift of an int8 layer. docs/compiler.md explains it.
 
-    It multiplies a value by (2 ** (31 - bits) + 1) / 2 ** 31 in place of shifting it by `bits`.
+    A value is multiplied by (2 ** (31 - bits) + 1) / 2 ** 31 in place of being shifted by `bits`.
     That is exact for values below 2 ** (31 - bits), and need be exact only until the output saturates.
-    The kernel also keeps the unsaturated output in 16 bits.
     """
     bits = -weights.shifts
-    largest = fx.doubling_high_mul(np.abs(weights.bias) + weights.bounds, weights.multipliers) + 1
     unsaturated = (129 + abs(weights.output.zero_point)) << bits
-    is_exact = np.minimum(largest, unsaturated) < 1 << 31 - bits
-    return bool((is_exact & (bits >= 2) & (largest >> bits < 2**14)).all())
+    return bool(((np.minimum(_largest_before_shift(weights), unsaturated) < 1 << 31 - bits) & (bits >= 2)).all())
+
+
+def fits_16_bits(weights: IntegerWeights) -> bool:
+    """Whether every output does so before it is saturated, with room for any zero point."""
+    return bool((_largest_before_shift(weights) >> -weights.shifts < 2**15 - 2**9).all())
+
+
+def _largest_before_shift(weights: IntegerWeights) -> np.ndarray:
+    return fx.doubling_high_mul(np.abs(weights.bias) + weights.bounds, weights.multipliers) + 1

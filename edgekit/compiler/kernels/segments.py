@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgekit.compiler.ir.records import Array, End, Int32, Int32OrMacro, Record, RecordArray
+from edgekit.compiler.ir.records import Array, End, Int32, Record, RecordArray
 from edgekit.compiler.ir.views import Buffer, View
 
 
@@ -15,7 +15,7 @@ class Segment(Record, c_type="ek_segment"):
     row_step: Int32
     step: Int32
     count: Int32
-    at: Int32OrMacro
+    at: Int32
 
 
 class Rows(Record, c_type="ek_rows"):

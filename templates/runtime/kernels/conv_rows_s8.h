@@ -11,6 +11,6 @@
    second   the other side of a concatenation, or else the input again
    output   the first element of the output
    scratch  working memory, aligned to 16 bytes */
-EK_ROWS_KERNEL(ek_conv_rows_s8, 1, EK_ROWS_WHOLE)
+EK_ROWS_KERNEL(ek_conv_rows_s8, 1, 0)
 
 #endif

@@ -4,7 +4,6 @@
 #define EK_PARTS_CONV_ROWS_H
 
 #include "dot.h"
-#include "dots.h"
 #include "requantize_row.h"
 #include "segment.h"
 
@@ -15,29 +14,7 @@ typedef struct {
     int32_t block_channels;           /* so many channels are requantized at a time */
     int32_t sums_offset;              /* the scratch holds the row, and from here the accumulators of a block */
     ek_requantization requantization; /* how accumulators become outputs */
-    ek_dots *split_dots;              /* the inner loop of ek_conv_rows_split, or null */
 } ek_rows_layer;
-
-enum {
-    EK_ROWS_WHOLE,
-    EK_ROWS_SPLIT,
-    EK_ROWS_SUM64
-};
-
-/* clang-format off */
-#define EK_FOUR_DOTS(bits, load_x, load_w, bytes)                                                                      \
-    __asm__("dlstp." bits " lr, %[depth]\n"                                                                            \
-            "1:" load_x " q0, [%[x]], #16\n"                                                                           \
-            load_w " q1, [%[w0]], #" bytes "\n vmlava.s" bits " %[a], q0, q1\n"                                        \
-            load_w " q2, [%[w1]], #" bytes "\n vmlava.s" bits " %[b], q0, q2\n"                                        \
-            load_w " q1, [%[w2]], #" bytes "\n vmlava.s" bits " %[c], q0, q1\n"                                        \
-            load_w " q2, [%[w3]], #" bytes "\n vmlava.s" bits " %[d], q0, q2\n"                                        \
-            "letp lr, 1b"                                                                                              \
-            : [a] "+Te"(a), [b] "+Te"(b), [c] "+Te"(c), [d] "+Te"(d), [x] "+r"(x), [w0] "+l"(w0), [w1] "+l"(w1),       \
-              [w2] "+l"(w2), [w3] "+l"(w3)                                                                             \
-            : [depth] "r"(depth)                                                                                       \
-            : "q0", "q1", "q2", "lr", "memory")
-/* clang-format on */
 
 /* Computes the accumulators of four channels. */
 EK_INLINE void ek_four_dots(const int8_t *x, const int8_t *w0, int32_t depth, ek_s32 *sums, int size)
@@ -51,9 +28,39 @@ EK_INLINE void ek_four_dots(const int8_t *x, const int8_t *w0, int32_t depth, ek
     int32_t d = 0;
 #if EK_HELIUM
     if (size == 1) {
-        EK_FOUR_DOTS("8", "vldrb.8", "vldrb.8", "16");
+        __asm__("dlstp.8 lr, %[depth]\n"
+                "1:\n"
+                "vldrb.8 q0, [%[x]], #16\n"
+                "vldrb.8 q1, [%[w0]], #16\n"
+                "vmlava.s8 %[a], q0, q1\n"
+                "vldrb.8 q1, [%[w1]], #16\n"
+                "vmlava.s8 %[b], q0, q1\n"
+                "vldrb.8 q1, [%[w2]], #16\n"
+                "vmlava.s8 %[c], q0, q1\n"
+                "vldrb.8 q1, [%[w3]], #16\n"
+                "vmlava.s8 %[d], q0, q1\n"
+                "letp lr, 1b\n"
+                : [a] "+Te"(a), [b] "+Te"(b), [c] "+Te"(c), [d] "+Te"(d), [x] "+r"(x), [w0] "+l"(w0), [w1] "+l"(w1),
+                  [w2] "+l"(w2), [w3] "+l"(w3)
+                : [depth] "r"(depth)
+                : "q0", "q1", "lr", "memory");
     } else {
-        EK_FOUR_DOTS("16", "vldrh.16", "vldrb.s16", "8");
+        __asm__("dlstp.16 lr, %[depth]\n"
+                "1:\n"
+                "vldrh.16 q0, [%[x]], #16\n"
+                "vldrb.s16 q1, [%[w0]], #8\n"
+                "vmlava.s16 %[a], q0, q1\n"
+                "vldrb.s16 q1, [%[w1]], #8\n"
+                "vmlava.s16 %[b], q0, q1\n"
+                "vldrb.s16 q1, [%[w2]], #8\n"
+                "vmlava.s16 %[c], q0, q1\n"
+                "vldrb.s16 q1, [%[w3]], #8\n"
+                "vmlava.s16 %[d], q0, q1\n"
+                "letp lr, 1b\n"
+                : [a] "+Te"(a), [b] "+Te"(b), [c] "+Te"(c), [d] "+Te"(d), [x] "+r"(x), [w0] "+l"(w0), [w1] "+l"(w1),
+                  [w2] "+l"(w2), [w3] "+l"(w3)
+                : [depth] "r"(depth)
+                : "q0", "q1", "lr", "memory");
     }
 #elif EK_DSP
     for (const int8_t *const end = w1; w0 < end; x += 4 * size, w0 += 4, w1 += 4, w2 += 4, w3 += 4) {
@@ -80,26 +87,9 @@ EK_INLINE void ek_four_dots(const int8_t *x, const int8_t *w0, int32_t depth, ek
     sums[3] = d;
 }
 
-#if EK_HELIUM
-/* Rearranges a row in place for conv_rows_split.h: sixteen low bytes, then their high bytes, and so on. */
-EK_INLINE void ek_split_bytes(int8_t *x, int32_t depth)
-{
-    __asm__ volatile("vmov.i8 q2, #128\n"
-                     "dls lr, %[count]\n"
-                     "1: vld20.8 {q0, q1}, [%[x]]\n vld21.8 {q0, q1}, [%[x]]\n"
-                     "veor q0, q0, q2\n"
-                     "vstrw.32 q0, [%[x]], #16\n vstrw.32 q1, [%[x]], #16\n"
-                     "le lr, 1b"
-                     : [x] "+r"(x)
-                     : [count] "r"(depth >> 4)
-                     : "q0", "q1", "q2", "lr", "memory");
-}
-#else
-#define ek_split_bytes(x, depth) (void)0
-#endif
-
+/* With `has_64_bits`, the accumulators have that many. */
 EK_INLINE void ek_conv_rows(const ek_rows_layer *layer, const void *first, const void *second, void *output,
-                            void *scratch, int size, int method)
+                            void *scratch, int size, int has_64_bits)
 {
     const ek_rows *shape = layer->shape;
     const int32_t depth = shape->depth;
@@ -111,26 +101,19 @@ EK_INLINE void ek_conv_rows(const ek_rows_layer *layer, const void *first, const
         for (int32_t row = 0; row < shape->rows; row++) {
             int8_t *out = (int8_t *)output + (plane * shape->plane_steps[2] + row * shape->row_step);
             ek_gather_row(shape, inputs, row, x, size);
-            if (method == EK_ROWS_SPLIT) {
-                ek_split_bytes(x, depth);
-            }
             for (int32_t done = 0; done < layer->channels; done += layer->block_channels) {
                 const int32_t count = ek_min(layer->channels - done, layer->block_channels);
                 const int8_t *w = layer->weights + plane * shape->group_weights + done * depth;
                 const int32_t *channels = layer->requantization.channels + plane * shape->group_channels + done * 3;
-                if (method == EK_ROWS_SUM64) {
+                if (has_64_bits) {
                     for (int32_t c = 0; c < count; c++) {
                         const int64_t sum = ek_dot_sum64(x, w + c * depth, depth, 1);
                         ek_put(out, done + c, size, ek_requantize_any(&layer->requantization, channels, c, sum));
                     }
                     continue;
                 }
-                if (method == EK_ROWS_SPLIT) {
-                    layer->split_dots(x, w, sums, sums + count);
-                } else {
-                    for (int32_t c = 0; c < count; c += 4) {
-                        ek_four_dots(x, w + c * depth, depth, sums + c, size);
-                    }
+                for (int32_t c = 0; c < count; c += 4) {
+                    ek_four_dots(x, w + c * depth, depth, sums + c, size);
                 }
                 ek_requantize_row(&layer->requantization, channels, sums, out + done * size, count, size);
             }
@@ -138,11 +121,11 @@ EK_INLINE void ek_conv_rows(const ek_rows_layer *layer, const void *first, const
     }
 }
 
-#define EK_ROWS_KERNEL(name, size, method)                                                                             \
+#define EK_ROWS_KERNEL(name, size, has_64_bits)                                                                        \
     EK_FUNCTION void name(const ek_rows_layer *layer, const void *first, const void *second, void *output,             \
                           void *scratch)                                                                               \
     {                                                                                                                  \
-        ek_conv_rows(layer, first, second, output, scratch, size, method);                                             \
+        ek_conv_rows(layer, first, second, output, scratch, size, has_64_bits);                                        \
     }
 
 #endif

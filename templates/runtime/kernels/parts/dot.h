@@ -4,17 +4,6 @@
 
 #include "arithmetic.h"
 
-/* clang-format off */
-#define EK_DOT_SUM64_LOOP(load, bytes)                                                                                  \
-    __asm__("dlstp.16 lr, %[depth]\n"                                                                                  \
-            "1: vldrh.16 q0, [%[x]], #16\n" load " q1, [%[w]], #" bytes "\n"                                           \
-            "vmlalva.s16 %[low], %[high], q0, q1\n"                                                                    \
-            "letp lr, 1b"                                                                                              \
-            : [low] "+Te"(low), [high] "+r"(high), [x] "+r"(x), [w] "+l"(w)                                            \
-            : [depth] "r"(depth)                                                                                       \
-            : "q0", "q1", "lr", "memory")
-/* clang-format on */
-
 /* int16 times int8 (size 1) or int16 (size 2). */
 EK_INLINE int64_t ek_dot_sum64(const void *x, const void *w, int32_t depth, int size)
 {
@@ -22,9 +11,25 @@ EK_INLINE int64_t ek_dot_sum64(const void *x, const void *w, int32_t depth, int 
     uint32_t low = 0;
     register uint32_t high __asm__("r3") = 0; /* must be odd */
     if (size == 1) {
-        EK_DOT_SUM64_LOOP("vldrb.s16", "8");
+        __asm__("dlstp.16 lr, %[depth]\n"
+                "1:\n"
+                "vldrh.16 q0, [%[x]], #16\n"
+                "vldrb.s16 q1, [%[w]], #8\n"
+                "vmlalva.s16 %[low], %[high], q0, q1\n"
+                "letp lr, 1b\n"
+                : [low] "+Te"(low), [high] "+r"(high), [x] "+r"(x), [w] "+l"(w)
+                : [depth] "r"(depth)
+                : "q0", "q1", "lr", "memory");
     } else {
-        EK_DOT_SUM64_LOOP("vldrh.16", "16");
+        __asm__("dlstp.16 lr, %[depth]\n"
+                "1:\n"
+                "vldrh.16 q0, [%[x]], #16\n"
+                "vldrh.16 q1, [%[w]], #16\n"
+                "vmlalva.s16 %[low], %[high], q0, q1\n"
+                "letp lr, 1b\n"
+                : [low] "+Te"(low), [high] "+r"(high), [x] "+r"(x), [w] "+l"(w)
+                : [depth] "r"(depth)
+                : "q0", "q1", "lr", "memory");
     }
     return (int64_t)((uint64_t)high << 32 | low);
 #else

@@ -17,15 +17,10 @@ typedef struct {
     uint8_t in_fast_range;   /* see above */
 } ek_requantization;
 
-/* Gives the entry for 0 of an int8 table.
-   The empty statement stops gcc from adding the 128 anew for every look-up. */
+/* Gives the entry for 0 of an int8 table. */
 EK_INLINE const int8_t *ek_middle(const int8_t *table)
 {
-    table += 128;
-#if EK_DSP
-    __asm__("" : "+r"(table));
-#endif
-    return table;
+    return table + 128;
 }
 
 /* Requantizes one accumulator, with its bias, of a layer in the fast range.
@@ -44,32 +39,5 @@ EK_INLINE int32_t ek_requantize_one(const ek_requantization *f, int32_t x, ek_fa
     }
     return ek_clamp(x, f->low, f->high);
 }
-
-#if EK_HELIUM
-
-/* ek_requantize_one from q0 to q1. `loop` wraps the steps, given the store's width and advance and the steps' operands. */
-/* clang-format off */
-#define EK_CLAMPED(to) "vmax.s32 q0, q0, %q[low]\n vmin.s32 " to ", q0, %q[high]\n"
-#define EK_REQUANTIZE_VECTOR(loop, multiplier, shift, size, variant)                                                       \
-    const int32x4_t low = vdupq_n_s32(f->low);         \
-    const int32x4_t high = vdupq_n_s32(f->high);         \
-    const int32x4_t zero = vdupq_n_s32(f->zero_point);         \
-    if (size == 2 && variant) {                                                                                        \
-        loop("vqdmulh.s32 q0, q0, " multiplier "\n vrshl.s32 q0, " shift "\n" EK_CLAMPED("q1"), "h", "8",              \
-             [low] "w"(low), [high] "w"(high));                                                                        \
-    } else if (size == 2) {                                                                                            \
-        loop(EK_SCALE("q0", multiplier, "%[one]", shift) EK_CLAMPED("q1"), "h", "8",                                   \
-             [low] "w"(low), [high] "w"(high), [one] "r"(1));                                                          \
-    } else if (variant) {                                                                                              \
-        loop(EK_SCALE("q0", multiplier, "%[one]", shift) "vadd.i32 q0, q0, %q[zero]\n" EK_CLAMPED("q0")                \
-             "vldrb.u32 q1, [%[table], q0]\n", "b", "4",                                                               \
-             [low] "w"(low), [high] "w"(high), [one] "r"(1), [zero] "w"(zero), [table] "r"(f->table + 128));           \
-    } else {                                                                                                           \
-        loop(EK_SCALE("q0", multiplier, "%[one]", shift) "vadd.i32 q0, q0, %q[zero]\n" EK_CLAMPED("q1"), "b", "4",     \
-             [low] "w"(low), [high] "w"(high), [one] "r"(1), [zero] "w"(zero));                                        \
-    }
-/* clang-format on */
-
-#endif
 
 #endif

@@ -4,24 +4,6 @@
 
 #include "requantize.h"
 
-#if EK_HELIUM
-
-/* clang-format off */
-#define EK_ROW_LOOP(steps, width, bytes, ...)                                                                          \
-    __asm__ volatile("dlstp.32 lr, %[count]\n"                                                                         \
-                     "1: vldrw.32 q0, [%[sums]], #16\n"                                                                \
-                     "vldrw.32 q1, [%[channels]], #16\n"                                                               \
-                     "vadd.i32 q0, q0, q1\n"                                                                           \
-                     "vldrw.32 q1, [%[channels]], #16\n"                                                               \
-                     "vldrw.32 q2, [%[channels]], #16\n" steps "vstr" width ".32 q1, [%[out]], #" bytes "\n"           \
-                     "letp lr, 1b"                                                                                     \
-                     : [sums] "+&r"(sums), [channels] "+&r"(channels), [out] "+&l"(out)                                \
-                     : [count] "r"(count), __VA_ARGS__                                                                 \
-                     : "q0", "q1", "q2", "lr", "memory")
-/* clang-format on */
-
-#endif
-
 /* Requantizes one accumulator of any layer. `channels` is where its row's parameters start. */
 EK_FUNCTION int32_t ek_requantize_any(const ek_requantization *f, const int32_t *channels, int32_t channel, int64_t sum)
 {
@@ -48,16 +30,12 @@ EK_INLINE void ek_requantize_row(const ek_requantization *f, const int32_t *chan
         }
         return;
     }
-#if EK_HELIUM
-    EK_REQUANTIZE_VECTOR(EK_ROW_LOOP, "q1", "q0, q2", size, variant)
-#else
     const ek_requantization own = *f;
     for (int32_t c = 0; c < count; c++) {
         const int32_t *channel = channels + (c & ~3) * 2 + c;
         const ek_factor factor = {channel[4], channel[8]};
         ek_put(out, c, size, ek_requantize_one(&own, sums[c] + channel[0], factor, size, variant));
     }
-#endif
 }
 
 #endif

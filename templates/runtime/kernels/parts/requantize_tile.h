@@ -38,76 +38,6 @@ EK_INLINE const ek_tile *ek_tile_of(const ek_tile *tile, int32_t rows, ek_tile *
     return shorter;
 }
 
-#if EK_HELIUM
-
-/* The lanes of a vector are the four rows of one channel. The count is in r8, which the loop then takes over. */
-/* clang-format off */
-#define EK_SCATTER_LOOP(steps, width, bytes, ...)                                                                      \
-    __asm__ volatile("vldrw.32 q2, [%[tile]]\n"                                                                        \
-                     "dls lr, %[count]\n"                                                                              \
-                     "1: vldrw.32 q0, [%[sums]], #16\n"                                                                \
-                     "ldm %[channels]!, {r8, r10, r12}\n"                                                              \
-                     "vadd.i32 q0, q0, r8\n" steps "vstr" width ".32 q1, [%[out], q2]\n"                               \
-                     "add %[out], %[step]\n"                                                                           \
-                     "le lr, 1b"                                                                                       \
-                     : [sums] "+&r"(sums), [channels] "+&r"(channels), [out] "+&r"(out), [count] "+&r"(count)          \
-                     : [tile] "r"(tile), [step] "r"(tile->channel_step), __VA_ARGS__                                   \
-                     : "r10", "r12", "q0", "q1", "q2", "lr", "memory")
-/* clang-format on */
-
-EK_INLINE void ek_requantize_strided(const ek_requantization *f, const ek_tile *tile, const ek_s32 *sums, int8_t *out,
-                                     int size, int variant)
-{
-    const int32_t *channels = f->channels;
-    register int32_t count __asm__("r8") = tile->channels;
-    EK_REQUANTIZE_VECTOR(EK_SCATTER_LOOP, "r10", "r12", size, variant)
-}
-
-/* Narrowing neighbouring channels into one vector leaves a word for each row. `to` holds the words' addresses.
-   The count is in r4, which the loop then takes over. */
-/* clang-format off */
-#define EK_PACKED_LOOP(steps, ...)                                                                                      \
-    __asm__ volatile("dls lr, %[count]\n"                                                                              \
-                     "1:" steps "le lr, 1b"                                                                            \
-                     : [sums] "+&r"(sums), [channels] "+&r"(channels), [to] "+w"(to), [count] "+&r"(count)             \
-                     : __VA_ARGS__                                                                                     \
-                     : "r5", "r6", "r8", "r10", "r12", "q0", "q1", "q2", "lr", "memory")
-#define EK_PACKED_SCALE(q, bias, multiplier)                                                                            \
-    "vldrw.32 " q ", [%[sums]], #16\n vadd.i32 " q ", " q ", " bias "\n vqrdmulh.s32 " q ", " q ", " multiplier "\n"
-#define EK_PACKED_TWO_S8(a, between, b)                                                                                 \
-    "ldm %[channels]!, {r4-r6, r8, r10, r12}\n"                                                                        \
-    EK_PACKED_SCALE(a, "r4", "r5") "vqrdmulh.s32 " a ", " a ", r6\n" between                                            \
-    EK_PACKED_SCALE(b, "r8", "r10") "vqrdmulh.s32 " b ", " b ", r12\n"
-#define EK_PACKED_FOUR_S8(narrow)                                                                                       \
-    EK_PACKED_TWO_S8("q0", "", "q1") EK_PACKED_TWO_S8("q2", "vmovnt.i32 q0, q2\n vadd.i16 q0, q0, %[zero]\n", "q2")      \
-    "vmovnt.i32 q1, q2\n vadd.i16 q1, q1, %[zero]\n" narrow "b.s16 q0, q0\n" narrow "t.s16 q0, q1\n"
-#define EK_PACKED_FOUR_S16(clamp)                                                                                       \
-    ".rept 2\n ldm %[channels]!, {r6, r8, r10, r12}\n" EK_PACKED_SCALE("q0", "r6", "r8") "vqmovnb.s32 q0, q0\n"         \
-    EK_PACKED_SCALE("q1", "r10", "r12") "vqmovnt.s32 q0, q1\n" clamp "vstrw.32 q0, [%q[to], #4]!\n .endr\n"
-/* clang-format on */
-
-/* For int8, `variant` says whether there is a table. For int16, it says whether there is a clamp. */
-EK_INLINE void ek_requantize_packed(const ek_requantization *f, const ek_tile *tile, const ek_s32 *sums, int8_t *out,
-                                    int size, int variant)
-{
-    const int32_t *channels = f->channels;
-    register int32_t count __asm__("r4") = tile->channels >> 2;
-    int32x4_t to = vaddq_n_s32(vldrwq_s32(tile->rows), (int32_t)((uintptr_t)out - 4));
-    if (size == 1 && variant) {
-        EK_PACKED_LOOP(EK_PACKED_FOUR_S8("vqmovun") "vldrb.u8 q1, [%[table], q0]\n vstrw.32 q1, [%q[to], #4]!\n",
-                       [zero] "r"(f->zero_point + 128), [table] "r"(f->table));
-    } else if (size == 1) {
-        EK_PACKED_LOOP(EK_PACKED_FOUR_S8("vqmovn") "vstrw.32 q0, [%q[to], #4]!\n", [zero] "r"((int32_t)f->zero_point));
-    } else if (variant) {
-        EK_PACKED_LOOP(EK_PACKED_FOUR_S16("vmax.s16 q0, q0, %q[low]\n vmin.s16 q0, q0, %q[high]\n"),
-                       [low] "w"(vdupq_n_s16(f->low)), [high] "w"(vdupq_n_s16(f->high)));
-    } else {
-        EK_PACKED_LOOP(EK_PACKED_FOUR_S16(""), /* no operands */);
-    }
-}
-
-#else
-
 EK_INLINE void ek_requantize_strided(const ek_requantization *requantization, const ek_tile *tile, const ek_s32 *sums,
                                      int8_t *out, int size, int variant)
 {
@@ -164,8 +94,6 @@ EK_INLINE void ek_requantize_packed(const ek_requantization *requantization, con
         ek_put(out + t.rows[3], 0, size, ek_packed_one(&f, sums[3], own, size, variant));
     }
 }
-
-#endif
 
 #define EK_TILE_REQUANTIZER(name, body, size, variant)                                                                 \
     EK_FUNCTION void name(const ek_requantization *f, const ek_tile *tile, const ek_s32 *sums, int8_t *out)            \

@@ -1,0 +1,1 @@
+"""The kernel generators for the DSP extension of the Cortex-M4."""

@@ -1,0 +1,1 @@
+"""The kernel generators for Helium, the vector extension of the Cortex-M55."""

@@ -1,0 +1,102 @@
+"""The product of two int8 tensors. Each right matrix is packed into the scratch as a convolution's weights would be.
+
+Both sides are widened to int16, so that their zero points can be subtracted.
+"""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from edgekit.compiler.assembly.code import Access, Holds, Item, Seek, Step, add, loop, low_overhead_loop
+from edgekit.compiler.assembly.function import function, packed, words
+from edgekit.compiler.assembly.helium import requantize
+from edgekit.compiler.assembly.helium.conv import take_arguments, tiles_of_plane
+from edgekit.compiler.assembly.helium.tiles import BLOCK, CHANNEL_ORDER, FRAME, MAX_CHANNELS, Tile, first_lanes
+from edgekit.compiler.assembly.schedule import schedule
+from edgekit.compiler.assembly.shapes import HEADER_BYTES, MatmulShape
+from edgekit.compiler.ir.layers import Assembly, Generated
+from edgekit.compiler.kernels.weights import IntegerWeights
+
+_VECTORS = ("w", "parameter", "out0", "out1")
+
+
+def generate(shape: MatmulShape, scaling: IntegerWeights, zero_points: Sequence[int]) -> Generated | None:
+    """All channels of `scaling` are the same."""
+    if shape.product.channels > MAX_CHANNELS:
+        return None
+    requantizer = shape.product.requantizer
+    block = requantize.pack_parameters(np.repeat(requantizer.parameters(scaling)[0, :1], BLOCK, axis=0))
+    return Generated(_function(shape), packed(requantizer.header(scaling), words(zero_points), block))
+
+
+@lru_cache(maxsize=1024)
+def _function(shape: MatmulShape) -> Assembly:
+    product = shape.product
+    tile = Tile(product, rows=min(product.rows, 2), input_size=2, weight_size=2)
+    registers = tile.registers | {"zero": "r4", "blocks": "r6"}
+    loads = [Access(f"vldrw.32 {_VECTORS[k]}", "weights", HEADER_BYTES + 8 + 16 * k) for k in range(3)]
+    stores = [Access(f"vstrw.32 {_VECTORS[k]}", "weights", tile.parameters_position + 16 * k) for k in range(3)]
+
+    def load(part: Tile) -> list[Item]:
+        lines = [(row * shape.left.row_step, part.position(0, row)) for row in range(part.rows)]
+        return [
+            *(f"ldr source, {FRAME['first']}", Holds("source"), f"ldr zero, {FRAME['left_zero']}"),
+            *_widen(part, registers, lines, "im2col", 16),
+            *(Seek("source", part.rows * shape.left.row_step), f"str source, {FRAME['first']}"),
+            *(Access(f"vldrw.32 {x}", "im2col", part.position(*place)) for place, x in part.resident.items()),
+        ]
+
+    plane = [*_pack_right(shape, tile, registers), *tiles_of_plane(tile, [shape.left], load, 0)]
+    body = [
+        *take_arguments(tile),
+        Access("ldrd spare, zero", "weights", HEADER_BYTES),
+        f"strd spare, zero, {FRAME['left_zero']}",
+        *loads,
+        *("mov weights, im2col", *add("weights", tile.position(0, tile.rows)), Holds("weights")),
+        *low_overhead_loop(stores, tile.blocks, weights=tile.block_bytes),
+        *loop(plane, product.planes, FRAME.counter("planes", product.planes, "spare"), output=product.output_steps[0]),
+    ]
+    return function(shape.signature, registers, body, FRAME.nbytes)
+
+
+def _pack_right(shape: MatmulShape, tile: Tile, registers: dict[str, str]) -> list[Item]:
+    """Also moves the pointer of the right matrices, which is on the stack, to the next."""
+    step = shape.right.row_step
+
+    def block(number: int, channels: int) -> list[Item]:
+        lines = [
+            ((BLOCK * number + channel) * step, number * tile.block_bytes + tile.weights_position(0, order))
+            for order, channel in enumerate(CHANNEL_ORDER)
+            if channel < channels
+        ]
+        return _widen(tile, registers, lines, "weights", 16 * BLOCK)
+
+    whole, rest = divmod(tile.product.channels, BLOCK)
+    return [
+        *(f"ldr source, {FRAME['second']}", Holds("source"), f"ldr zero, {FRAME['right_zero']}"),
+        *loop(block(0, BLOCK), whole, "blocks", source=BLOCK * step, weights=tile.block_bytes),
+        *(block(whole, rest) if rest else ()),
+        *(Seek("source", shape.right.plane_step), f"str source, {FRAME['second']}"),
+    ]
+
+
+def _widen(
+    tile: Tile, registers: dict[str, str], lines: Sequence[tuple[int, int]], target: str, target_step: int
+) -> list[Item]:
+    """Widens lines, each given by its positions in `source` and in the target. Lanes past the depth become zero."""
+
+    def vectors(step: int, is_partial: bool = False) -> list[Step]:
+        steps: list[Step] = []
+        for (source, position), x in zip(lines, _VECTORS, strict=False):
+            steps.append(Access(f"vldrb.s16 {x}", "source", source + 8 * step, is_predicated=is_partial))
+            steps.append(f"vpst\nvsubt.i16 {x}, {x}, zero" if is_partial else f"vsub.i16 {x}, {x}, zero")
+            steps.append(Access(f"vstrw.32 {x}", target, position + target_step * step))
+        return steps
+
+    whole, rest = divmod(tile.product.depth, 8)
+    last = [*first_lanes(rest, 16), *vectors(whole, is_partial=True)] if rest else []
+    if whole <= 2:
+        return [*schedule(registers, [step for k in range(whole) for step in vectors(k)] + last)]
+    body = schedule(registers, vectors(0))
+    return [*low_overhead_loop(body, whole, source=8, **{target: target_step}), *schedule(registers, last)]
