@@ -1,0 +1,131 @@
+"""Element-wise kernels. A formula gives the steps for one element or one vector, and this file loops over them."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
+
+from edgekit.compiler.assembly.code import Access, Frame, Item, Step, first_lanes, listed, loop, low_overhead_loop
+from edgekit.compiler.assembly.function import SCALARS, VECTORS, Signature, assign, function, packed, words
+from edgekit.compiler.assembly.schedule import schedule
+from edgekit.compiler.ir.layers import Assembly, Extension, Generated
+from edgekit.compiler.ir.records import Array
+
+_COPIES = 4
+"""A turn of the loop has so many copies of the steps. On Helium they fill each other's gaps."""
+
+
+@dataclass(frozen=True)
+class Formula:
+    """The steps find the inputs in `{a}` and `{b}`, and leave the result in the first of `variables`."""
+
+    name: str
+    size: int
+    """The bytes of an element."""
+    steps: tuple[str, ...]
+    variables: tuple[str, ...] = ("a", "b")
+    lanes: int = 4
+    """The elements of a vector on Helium."""
+    scalars: Mapping[str, int] = field(default_factory=dict, compare=False)
+    """The constants that the steps name. Layers that differ only in their values share a function."""
+    vectors: Mapping[str, int] = field(default_factory=dict, compare=False)
+    table: Array | None = field(default=None, compare=False)
+    """The steps name it `table`."""
+
+
+Formulas = Callable[[Extension], Formula | None]
+"""Gives an operator's formula for an instruction set, if it has one."""
+
+
+@dataclass(frozen=True)
+class Walk:
+    """Evenly spaced lines of contiguous elements."""
+
+    lines: int
+    count: int
+    steps: tuple[int, ...]
+    """The bytes from one line to the next, in each input and then in the output."""
+
+    @property
+    def pointers(self) -> tuple[str, ...]:
+        return ("input", "output") if len(self.steps) == 2 else ("first", "second", "output")
+
+
+def generate(formulas: Formulas, walk: Walk, extension: Extension) -> Generated | None:
+    """Gives None if there is no formula, or if its constants do not fit the registers."""
+    formula = formulas(extension)
+    if formula is None:
+        return None
+    tables = (formula.table,) if formula.table else ()
+    parameters = ("packed", *["table"] * len(tables), *walk.pointers)
+    variables = len(formula.variables) if extension == "EK_DSP" else 0
+    if len(parameters) + len(formula.scalars) + variables > len(SCALARS):
+        return None
+    signature = Signature(f"{formula.name}_{walk.count}", f"{walk.lines} x {walk.count} elements.", parameters)
+    assembly = _function(signature, formula, tuple(formula.vectors), tuple(formula.scalars), walk, extension)
+    return Generated(assembly, packed(words([*formula.vectors.values(), *formula.scalars.values()])), tables)
+
+
+@lru_cache(maxsize=1024)
+def _function(
+    signature: Signature, formula: Formula, vectors: Sequence[str], scalars: Sequence[str], walk: Walk, extension: Extension
+) -> Assembly:
+    """The register `spare` is that of `packed`, once the constants are loaded."""
+    registers = {"spare": "r0"} | assign([*signature.parameters, *scalars], SCALARS)
+    items: list[Item] = []
+    for k, vector in enumerate(vectors):
+        items += [Access(f"ldr {scalars[0]}", "packed", 4 * k), f"vdup.32 {vector}, {scalars[0]}"]
+    items.append(Access(f"ldm {listed(scalars)}", "packed", 4 * len(vectors)))
+    if extension == "EK_HELIUM":
+        sets = min(_COPIES, (len(VECTORS) - len(vectors)) // len(formula.variables))
+        registers |= assign([*vectors, *(f"{name}_{k}" for k in range(sets) for name in formula.variables)], VECTORS)
+        line = _in_vectors(formula, walk, registers, sets)
+    else:
+        registers |= assign(formula.variables, SCALARS[len(signature.parameters) + len(scalars) :])
+        line = _in_scalars(formula, walk)
+    frame = Frame(*["lines"] * (walk.lines > 1))
+    if walk.lines > 1:
+        advances = dict(zip(walk.pointers, walk.steps, strict=True))
+        line = loop(line, walk.lines, frame.counter("lines", walk.lines, "spare"), **advances)
+    return function(signature, registers, items + line, frame.nbytes)
+
+
+def _in_vectors(formula: Formula, walk: Walk, registers: Mapping[str, str], sets: int) -> list[Item]:
+    """There are `sets` sets of registers for the formula's variables."""
+    letter, bits, vector_bytes = "bh"[formula.size - 1], 128 // formula.lanes, formula.lanes * formula.size
+
+    def vector(number: int) -> list[Step]:
+        names = {name: f"{name}_{number % sets}" for name in formula.variables}
+        position, lanes = number * vector_bytes, walk.count - number * formula.lanes
+        is_partial = lanes < formula.lanes
+        limit = first_lanes(lanes, bits) if is_partial else []
+        loads = [
+            Access(f"vldr{letter}.s{bits} {names[name]}", pointer, position, is_predicated=is_partial)
+            for name, pointer in zip("ab", walk.pointers[:-1], strict=False)
+        ]
+        store = Access(f"vstr{letter}.{bits} {names[formula.variables[0]]}", "output", position, is_predicated=is_partial)
+        # The steps may have predicates of their own.
+        return [*limit, *loads, *(step.format(**names) for step in formula.steps), *limit[-1:], store]
+
+    def scheduled(numbers: range) -> list[Step]:
+        return schedule(registers, [step for number in numbers for step in vector(number)])
+
+    turns = walk.count // (_COPIES * formula.lanes)
+    advances = dict.fromkeys(walk.pointers, _COPIES * vector_bytes)
+    items = low_overhead_loop(scheduled(range(_COPIES)), turns, **advances) if turns else []
+    return [*items, *scheduled(range(turns * _COPIES, -(-walk.count // formula.lanes)))]
+
+
+def _in_scalars(formula: Formula, walk: Walk) -> list[Item]:
+    letter, names = "bh"[formula.size - 1], {name: name for name in formula.variables}
+
+    def elements(numbers: range) -> list[Item]:
+        items: list[Item] = []
+        for position in (number * formula.size for number in numbers):
+            inputs = zip("ab", walk.pointers[:-1], strict=False)
+            items += [Access(f"ldrs{letter} {name}", pointer, position) for name, pointer in inputs]
+            items += [step.format(**names) for step in formula.steps]
+            items.append(Access(f"str{letter} {formula.variables[0]}", "output", position))
+        return items
+
+    turns, advances = walk.count // _COPIES, dict.fromkeys(walk.pointers, _COPIES * formula.size)
+    return loop(elements(range(_COPIES)), turns, "spare", **advances) + elements(range(turns * _COPIES, walk.count))
