@@ -16,12 +16,13 @@ from pydantic import BaseModel, ConfigDict, Field
 from edgekit.audio.ends.complex_mask import ComplexMask
 from edgekit.audio.ends.deep_filter import DeepFilter
 from edgekit.audio.ends.levels import RelativeLevels
+from edgekit.audio.ends.spectrum import WholeSpectrum
 from edgekit.audio.hum import HumRemover, HumTuning
 from edgekit.audio.level import LevelTracker, Tuning
 from edgekit.audio.offset import OffsetRemover, OffsetTuning
 from edgekit.audio.stft import Framing, Stft, StftRecord
 
-AnyEnds = Annotated[ComplexMask | RelativeLevels | DeepFilter, Field(discriminator="version")]
+AnyEnds = Annotated[ComplexMask | RelativeLevels | DeepFilter | WholeSpectrum, Field(discriminator="version")]
 Features = dict[str, np.ndarray]
 """The network's inputs by name, without its states."""
 

@@ -3,7 +3,7 @@
 import hashlib
 from enum import StrEnum
 from pathlib import Path, PurePosixPath
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NotRequired, Self
 
 import numpy as np
 from pydantic import (
@@ -51,19 +51,23 @@ class _TensorJson(TypedDict):
 
     index: int
     shape: tuple[PositiveInt, ...]
-    dtype: Literal["int8", "int16", "float32"]
+    dtype: Literal["int8", "uint8", "int16", "int32", "float32"]
     scale: Annotated[float, Field(gt=0)]
     zero_point: int
+    initial: NotRequired[list[float]]
 
 
 def _tensor_from_json(fields: _TensorJson) -> Tensor:
     quantization = (fields["scale"],), (fields["zero_point"],)
-    return Tensor("", fields["shape"], np.dtype(fields["dtype"]), *quantization, position=fields["index"])
+    shape, dtype = fields["shape"], np.dtype(fields["dtype"])
+    initial = np.reshape(fields["initial"], shape).astype(dtype) if "initial" in fields else None
+    return Tensor("", shape, dtype, *quantization, initial=initial, position=fields["index"])
 
 
 def _tensor_to_json(tensor: Tensor) -> dict[str, Any]:
     quantization = {"scale": tensor.scale, "zero_point": tensor.zero_point}
-    return {"index": tensor.position, "shape": tensor.shape, "dtype": tensor.dtype.name, **quantization}
+    initial = {} if tensor.initial is None else {"initial": tensor.initial.ravel().tolist()}
+    return {"index": tensor.position, "shape": tensor.shape, "dtype": tensor.dtype.name, **quantization, **initial}
 
 
 _StoredTensor = Annotated[
@@ -186,6 +190,10 @@ class Manifest(_Record):
     pipeline: Pipeline | None
     gate: Gate | None
     tensors: Interface
+    source_is_integer: bool = False
+    """Whether the user gave an integer .tflite. Then reference.tflite is that file, and there is no float model."""
+    state_names: list[tuple[str, str]] = []
+    """The user's own names for the inputs and outputs that export renamed to state_in_k and state_out_k."""
     layers: list[LayerInfo]
     estimate: Estimate
     files: dict[Annotated[str, AfterValidator(_inside)], str]

@@ -2,6 +2,7 @@
 
 import hashlib
 import tempfile
+from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -52,6 +53,8 @@ class Recipe:
     params: BaseModel | None = None
     settings: Settings = Settings()  # noqa: RUF009 (frozen)
     calibration: dict[str, int] | None = None
+    source_is_integer: bool = False
+    state_names: Sequence[tuple[str, str]] = ()
     header: str = ""
     """The user's own text for the top of every source."""
 

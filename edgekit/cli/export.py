@@ -18,11 +18,50 @@ _PRESET_ONLY = (
     "state_decay_s",
     "whole_graph",
 )
+_MODEL_ONLY = ("states", "stream", "shapes", "pins", "stft")
+
+
+def _parse_shapes(context: click.Context, parameter: click.Parameter, items: tuple[str, ...]) -> dict[str, list[int]]:
+    try:
+        return {
+            name: [int(size) for size in sizes.split(",")] for name, sizes in (item.rsplit("=", 1) for item in items)
+        }
+    except ValueError:
+        raise click.BadParameter("write the input's name and its whole shape, such as input=1,576") from None
+
+
+def _parse_pins(context: click.Context, parameter: click.Parameter, items: tuple[str, ...]) -> dict[str, float]:
+    try:
+        return {name: float(value) for name, value in (item.rsplit("=", 1) for item in items)}
+    except ValueError:
+        raise click.BadParameter("write the input's name and a number, such as sr=16000") from None
+
+
+def _leave_out(options: dict[str, Any], keys: tuple[str, ...], chosen: str) -> None:
+    """Removes these options, none of which may have been given."""
+    flags = {parameter.name: parameter.opts[0] for parameter in export.params}
+    if given := [flags[key] for key in keys if options.pop(key)]:
+        raise InputError(f"{chosen} does not take {', '.join(given)}. Leave that out.")
 
 
 @click.command()
 @click.option("--preset", help="The model and its size; see `edgekit list`.")
-@click.option("--model", type=PATH, help="In place of a preset: your own streaming model, as a .keras file.")
+@click.option("--model", type=PATH, help="In place of a preset: your own .tflite, .keras, .h5 or .onnx file.")
+@click.option(
+    "--state",
+    "states",
+    multiple=True,
+    metavar="IN=OUT",
+    help="An input and the output that is fed back to it, or `none`.",
+)
+@click.option("--stream", is_flag=True, help="Make a Keras model over a fixed number of frames take one a call.")
+@click.option(
+    "--shape", "shapes", multiple=True, metavar="IN=1,576", callback=_parse_shapes, help="Fix an input's free axes."
+)
+@click.option(
+    "--pin", "pins", multiple=True, metavar="IN=VALUE", callback=_parse_pins, help="Make an ONNX input a constant."
+)
+@click.option("--stft", metavar="RATE,N_FFT,HOP,WINDOW", help="Give a spectrum-to-spectrum model the audio interface.")
 @click.option("--int8", is_flag=True, help="8-bit weights and activations.")
 @click.option("--int16x8", is_flag=True, help="8-bit weights, 16-bit activations.")
 @click.option("--float32", is_flag=True, help="No quantization. With none of the three: the preset's own precision.")
@@ -62,6 +101,8 @@ def export(preset: str | None, model: Path | None, calibration: tuple[Path, ...]
       edgekit export --preset fastenhancer_t --int8
       edgekit export --preset fastenhancer_b --weights 00500.pth --target apollo330p
       edgekit export --model spotter.keras --calibration frames.npz
+      edgekit export --model spotter_int8.tflite
+      edgekit export --model gtcrn.onnx --float32 --stft 16000,512,256,sqrt-hann
     """
     chosen = [precision for precision in ("int8", "int16x8", "float32") if options.pop(precision)]
     if len(chosen) > 1:
@@ -72,18 +113,15 @@ def export(preset: str | None, model: Path | None, calibration: tuple[Path, ...]
         description = read_description(Path(options["weights"]))
         preset = description.preset if description else None
     if (preset is None) == (model is None):
-        raise InputError("Give either --preset, such as fastenhancer_t (see `edgekit list`), or --model FILE.keras.")
+        raise InputError("Give either --preset, such as fastenhancer_t (see `edgekit list`), or --model FILE.")
     options |= {"say": say} | ({"precision": chosen[0]} if chosen else {})
     if model:
-        if any([options.pop(key) for key in _PRESET_ONLY]) or len(calibration) > 1:  # noqa: C419 (pops every key)
-            raise InputError(
-                "--model takes one --calibration, a precision, --target, --engine, --name, --header and -o. "
-                "Leave the rest out."
-            )
+        _leave_out(options, _PRESET_ONLY, "--model")
         from edgekit.export import export_model
 
-        bundle = export_model(model, calibration[0] if calibration else None, **options)
+        bundle = export_model(model, calibration or None, **options)
     else:
+        _leave_out(options, _MODEL_ONLY, "--preset")
         from edgekit.export import export_preset
 
         bundle = export_preset(preset, calibration=calibration, **options)

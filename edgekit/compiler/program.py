@@ -66,6 +66,11 @@ class Program:
                 (emitter.names.buffers[buffer], tensors[state].zero_point, round_up(buffer.nbytes))
                 for state, buffer in self._network.states.items()
             ],
+            "initial_states": [
+                (emitter.names.buffers[buffer], tensors[state].initial)
+                for state, buffer in self._network.states.items()
+                if tensors[state].initial is not None
+            ],
             "record_sizes": [
                 (record.c_type, record.layouts[4].itemsize, record.layouts[8].itemsize)
                 for record in emitter.record_types

@@ -1,6 +1,6 @@
-"""The steps that every export shares, from a Keras model on: convert, quantize, check, render, write."""
+"""The steps that every export shares, from a float .tflite on: quantize, check, render, write."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, get_args
 
@@ -10,20 +10,26 @@ from edgekit.bundle.names import check_name
 from edgekit.bundle.render import Recipe, Renderer
 from edgekit.common.quiet import quiet
 from edgekit.compiler import compile_network
+from edgekit.compiler.passes import run_passes
 from edgekit.errors import CheckError, unknown_name
+from edgekit.graph.reader import read_graph
+from edgekit.graph.tensor import Sequences
 from edgekit.models.presets import Precision
-from edgekit.quantize.calibrate import Sequences
+from edgekit.quantize.policy import FOR_PRESETS, Policy
 from edgekit.runners.base import StreamRunner, frame_count
 from edgekit.runners.litert import LiteRTStreamRunner
 from edgekit.verify.closed_loop import Agreement
+from edgekit.verify.tensor_gate import TensorAgreement
 
 if TYPE_CHECKING:
     import keras
 
 Say = Callable[[str], None]
-Compare = Callable[[StreamRunner, StreamRunner, int], Agreement]
+Compare = Callable[[StreamRunner, StreamRunner, int], Agreement | TensorAgreement]
 _STREAMED_MACS = 500_000_000_000
-"""Past this much work, only some of the streams are calibrated on."""
+"""Past this much work, a preset is calibrated on only some of the streams."""
+_COMPARED_MACS, _AMPLE_DB = 10_000_000_000, 15
+"""Past this much work, or with this margin, the first way of quantizing that passes is kept."""
 _BITS = {"int8": 8, "int16x8": 16}
 _NEXT_TO_TRY = {"int8": "int16x8", "int16x8": "float32"}
 
@@ -58,29 +64,54 @@ def build_bundle(
     folder: Path,
     say: Say,
     whole_graph: bytes | None = None,
+    policies: Sequence[Policy] = FOR_PRESETS,
 ) -> Bundle:
     """Quantizes, checks, renders and writes. Nothing is written unless the integer model agrees with float."""
+    if recipe.precision not in _BITS:
+        return write(recipe, reference, reference, folder, say, whole_graph)
     macs = compile_network(reference).macs
-    network = reference
-    if bits := _BITS.get(recipe.precision):
-        say(f"Calibrating and quantizing to {recipe.precision}")
-        frames = sum(map(frame_count, sequences))
-        with quiet():
-            from edgekit.quantize.run import quantize
+    work = macs * sum(map(frame_count, sequences))
+    if not policies[0].covers_every_frame:
+        sequences = sequences[:: 1 + work // _STREAMED_MACS]
+    say(f"Calibrating and quantizing to {recipe.precision}")
+    results = []
+    with quiet():
+        from edgekit.quantize.run import quantize
 
-            network = quantize(reference, sequences[:: 1 + frames * macs // _STREAMED_MACS], bits)
+        for network in quantize(reference, sequences, _BITS[recipe.precision], policies):
+            # The compiler's refusals name the layer, so they come before LiteRT's.
+            run_passes(read_graph(network), "check")
+            agreement = compare(LiteRTStreamRunner(network), LiteRTStreamRunner(reference), macs)
+            results.append((network, agreement))
+            if agreement.passed and (agreement.margin > _AMPLE_DB or work > _COMPARED_MACS or len(results) > 1):
+                break
+    network, agreement = max(results, key=lambda result: (result[1].passed, result[1].margin))
+    renderer = _renderer(recipe, network, reference, say, whole_graph)
+    if not agreement.passed:
+        raise CheckError(
+            f"At {recipe.precision} this model is too far from float: {agreement}. No bundle was written. "
+            f"Export it with --{_NEXT_TO_TRY[recipe.precision]}."
+        )
+    say(f"Against float, in closed loop: {agreement}")
+    return _write(renderer, folder, say)
+
+
+def write(
+    recipe: Recipe, network: bytes, reference: bytes, folder: Path, say: Say, whole_graph: bytes | None = None
+) -> Bundle:
+    """For a network that needs no quantization."""
+    return _write(_renderer(recipe, network, reference, say, whole_graph), folder, say)
+
+
+def _renderer(recipe: Recipe, network: bytes, reference: bytes, say: Say, whole_graph: bytes | None) -> Renderer:
     renderer = Renderer(recipe, network, reference, whole_graph)
     for warning in renderer.fit.warnings:
         say(f"Warning: {warning}")
-    if bits:
-        agreement = compare(LiteRTStreamRunner(network), LiteRTStreamRunner(reference), macs)
-        if not agreement.passed:
-            raise CheckError(
-                f"At {recipe.precision} this model is too far from float: {agreement}. No bundle was written. "
-                f"Export it with --{_NEXT_TO_TRY[recipe.precision]}."
-            )
-        say(f"Against float, in closed loop: {agreement}")
+    return renderer
+
+
+def _write(renderer: Renderer, folder: Path, say: Say) -> Bundle:
     say("Compiling the C")
     bundle = write_bundle(folder, renderer.manifest, renderer.files())
-    say(f"Estimated for {recipe.target.name}: {renderer.fit.summary}")
+    say(f"Estimated for {renderer.manifest.target.name}: {renderer.fit.summary}")
     return bundle

@@ -38,6 +38,10 @@ class Operator:
     """They have the names of LiteRT's schema, such as stride_w."""
     layer: str = ""
     """The name of the user's layer that it belongs to."""
+    options_type: str = ""
+    """The schema's table of its options, such as Conv2DOptions. This and the rest serve only to write it back."""
+    version: int = 1
+    intermediates: tuple[int, ...] = ()
 
     @property
     def fused_activation(self) -> int:

@@ -6,12 +6,13 @@ Arithmetic between layers has no layer in its path, and is named for the layers 
 
 import re
 from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from itertools import takewhile
 
 from edgekit.graph.model import ABSENT, Graph, Operator
 
-_LONGEST = 40
+_LONGEST, _LONGEST_PORT = 40, 64
 _HAS_WEIGHTS = re.compile("conv|matmul|depthwise", re.IGNORECASE)
 _MADE_UP = re.compile(r"[A-Z]\w*(:\d+)?\d*|tfl\.\w+|arith\.\w+|transpose\w*|")
 """The names that TensorFlow and the converter give by themselves, such as Sigmoid_6 or StatefulPartitionedCall:0."""
@@ -49,8 +50,28 @@ def _own_name(graph: Graph, op: Operator, model_name: str | None) -> str | None:
         if len(paths[0]) == 1 and index in op.outputs and not _MADE_UP.fullmatch(paths[0][0]):
             return paths[0][0][-_LONGEST:]
         paths = [path[1:] if path[0] == model_name else path for path in paths]
+        # An ONNX graph is built inside one Keras layer, which is none of the user's.
+        paths = [path[1:] if re.fullmatch(r"onnx(_\d+)?", path[0]) else path for path in paths if path]
         in_layers = [path for path in paths if len(path) > 1]
         if in_layers:
             path = next((path for path in in_layers if _HAS_WEIGHTS.match(path[-1])), in_layers[0])
             return "/".join(path[:-1])[-_LONGEST:]
     return None
+
+
+def port_name(name: str) -> str:
+    """The name of an input or output without what converters add to it, in letters, digits and underscores."""
+    bare = re.sub(r"^serving_default_|:0$", "", name.split(";")[0])
+    return re.sub(r"[^A-Za-z0-9]+", "_", bare).strip("_")[-_LONGEST_PORT:] if re.search(r"\W", name, re.ASCII) else name
+
+
+def port_names(names: Sequence[str], side: str, taken: Collection[str] = ()) -> list[str]:
+    """A different name for each port, in any letter case. `side` is input or output, and names a port that has none."""
+    used, result = {name.lower() for name in taken}, []
+    for position, name in enumerate(names):
+        chosen = port_name(name) or (side if len(names) == 1 else f"{side}_{position}")
+        while chosen.lower() in used:
+            chosen += f"_{side}"
+        used.add(chosen.lower())
+        result.append(chosen)
+    return result

@@ -1,12 +1,15 @@
 """The one record of a tensor, which the compiler, the runners and the manifest all use."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 Values = dict[str, np.ndarray]
 """Arrays by the name of their tensor."""
+Sequences = Sequence[Mapping[str, np.ndarray]]
+"""Separate streams: for each, the signal inputs by name, with frames along the first axis."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +26,10 @@ class Tensor:
     """The axis of the channels, where there are several scales."""
     data: np.ndarray | None = None
     """The stored values of a constant."""
+    initial: np.ndarray | None = None
+    """The first stored values of a state that does not start at its zero point."""
+    is_variable: bool = False
+    """Whether it is the state of a fused LSTM or SVDF, which updates it in place."""
     position: int | None = None
     """The place among the model's inputs, or among its outputs. It is None for an inner tensor."""
 
@@ -51,13 +58,21 @@ class Tensor:
         """Two tensors with equal storage give the same meaning to the same bytes."""
         return self.shape, self.dtype, self.scale, self.zero_point
 
+    def fits(self, shape: Sequence[int]) -> bool:
+        """Whether this shape is the tensor's own, but for axes of size one."""
+        return [size for size in shape if size != 1] == [size for size in self.shape if size != 1]
+
+    def start_value(self) -> np.ndarray:
+        """What a state stores at the start of a stream."""
+        return np.full(self.shape, self.zero_point, self.dtype) if self.initial is None else self.initial.copy()
+
     def quantize(self, real: np.ndarray) -> np.ndarray:
         """The stored values that are nearest to these real ones."""
         if self.is_float:
             return np.asarray(real, self.dtype)
         limits = np.iinfo(self.dtype)
         steps = np.rint(np.asarray(real) / self.scale) + self.zero_point
-        return steps.clip(limits.min, limits.max).astype(self.dtype)
+        return steps.astype(float).clip(limits.min, limits.max).astype(self.dtype)
 
     def dequantize(self, stored: np.ndarray) -> np.ndarray:
         """The real values that these stored ones stand for."""

@@ -2,12 +2,14 @@
 
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from edgekit.common.atomic import replacing
 from edgekit.errors import InputError
+from edgekit.graph.names import port_name
 from edgekit.graph.tensor import Tensor, Values
 
 MAX_BYTES = 2 << 30
@@ -43,6 +45,7 @@ def read_sequences(frames: Frames, inputs: Mapping[str, Tensor]) -> list[Values]
     """Each array is (frames, ...) for one stream or (streams, frames, ...), with or without the batch axis."""
     arrays = dict(frames) if isinstance(frames, Mapping) else load_arrays(Path(frames))
     subject = "The frames" if isinstance(frames, Mapping) else str(frames)
+    arrays = {name if name in inputs else port_name(name): array for name, array in arrays.items()}
     if len(inputs) == 1 and list(arrays) in ([""], ["arr_0"]):
         arrays = dict(zip(inputs, arrays.values(), strict=True))
     if arrays.keys() != inputs.keys():
@@ -59,10 +62,29 @@ def read_sequences(frames: Frames, inputs: Mapping[str, Tensor]) -> list[Values]
 def _streams(array: np.ndarray, spec: Tensor, subject: str) -> np.ndarray:
     if array.dtype.kind not in "fiub" or not array.size or not np.isfinite(array).all():
         raise InputError(f"{subject} is empty, or holds values that are not finite real numbers. Correct it.")
-    for leading in (1, 2):
-        if array.ndim >= leading and array.shape[leading:] in (spec.shape, spec.shape[1:]):
-            return array.reshape(-1, array.shape[leading - 1], *spec.shape).astype(np.float32, copy=False)
+    # Axes of size one may be left out, unless that leaves a choice.
+    for is_exact in (True, False):
+        for leading in (1, 2):
+            frame = array.shape[leading:]
+            if array.ndim >= leading and (frame in (spec.shape, spec.shape[1:]) if is_exact else spec.fits(frame)):
+                return array.reshape(-1, array.shape[leading - 1], *spec.shape).astype(np.float32, copy=False)
     raise InputError(
         f"{subject} has shape {array.shape}, but a frame has shape {spec.shape[1:]}. "
         "Put the frames along a first axis, or the streams and their frames along the first two."
     )
+
+
+def keep_frames(folder: Path, sequences: Sequence[Values], say: Callable[[str], None]) -> None:
+    """Leaves all of the frames for verify. They are the user's data, so `folder` is beside the bundle and not in it."""
+    file = folder / KEPT_FRAMES
+    try:
+        file.unlink(missing_ok=True)
+        if sequences:
+            folder.mkdir(exist_ok=True)
+            with replacing(file) as new, zipfile.ZipFile(new, "w") as archive:
+                for name in sequences[0]:
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                        np.save(member, np.stack([sequence[name] for sequence in sequences]))
+            say(f"Kept the frames for verify in {file}")
+    except OSError as error:
+        say(f"Warning: cannot write {file} ({error.strerror}). Give verify the frames with --frames.")

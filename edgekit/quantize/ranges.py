@@ -24,6 +24,10 @@ _STATE_ECHO = 12.0
 _SHRINKS = np.geomspace(1, 0.15, 14)
 _MARGIN = 1.1
 """Real recordings reach a little further than any calibration set."""
+_SLIGHT_MARGIN = 1.02
+"""For a range that clips nothing of what was seen."""
+_SATURATED = 6.5
+"""Beyond this, an int8 LOGISTIC or TANH gives its last step."""
 _HEADROOM = {8: 1.25, 16: 2.0}
 _DEAD = 1e-6
 """A tensor that stays within this during calibration may wake on other input."""
@@ -59,8 +63,11 @@ def trace(graph: Graph, frames: Mapping[str, np.ndarray]) -> Trace:
     return Trace({i: np.asarray(value) for i, value in values.items()}, gradients)
 
 
-def choose_ranges(graph: Graph, traced: Trace, extremes: Mapping[int, Range], bits: int) -> dict[int, Range]:
-    """A range for every variable tensor. `extremes` are the states' over all calibration frames."""
+def choose_ranges(
+    graph: Graph, traced: Trace, extremes: Mapping[int, Range], bits: int, clips: bool
+) -> dict[int, Range]:
+    """A range for every computed tensor. `extremes` are over all frames, and take the place of the sample's."""
+    states = {graph.inputs[name] for name, _ in graph.state_pairs}
     producers = {index: rule_of(op).scales for op in graph.operators for index in op.outputs}
     groups = _groups(graph, producers)
     ranges: dict[int, Range] = {}
@@ -71,10 +78,13 @@ def choose_ranges(graph: Graph, traced: Trace, extremes: Mapping[int, Range], bi
             chosen = _unit_range(bits, signed=fixed[0] == Scales.MINUS_ONE_TO_ONE)
         elif high - low < _DEAD:
             chosen = _unit_range(bits, signed=True)
-        elif extremes.keys() & group:
+        elif states.intersection(group):
             chosen = _state_range(low, high, bits)
         elif bits == 16:
             chosen = (low * _HEADROOM[bits], high * _HEADROOM[bits])
+        elif not clips:
+            limit = _SATURATED if _only_saturates(graph, group) else np.inf
+            chosen = (max(low * _SLIGHT_MARGIN, -limit), min(high * _SLIGHT_MARGIN, limit))
         else:
             computed = [i for i in group if producers.get(i) not in (Scales.OF_INPUT, Scales.SHARED)]
             chosen = _search(traced, computed or group, low, high)
@@ -89,6 +99,14 @@ def choose_ranges(graph: Graph, traced: Trace, extremes: Mapping[int, Range], bi
         if has_own_range and (adjusted := adjust(graph, op, ranges, bits)):
             ranges |= dict.fromkeys(group, adjusted)
     return ranges
+
+
+def _only_saturates(graph: Graph, group: list[int]) -> bool:
+    """Whether these tensors, which share a scale, are read only by functions that level off."""
+    members = set(group)
+    readers = [op for op in graph.operators if members.intersection(op.inputs) and not rule_of(op).rearrange]
+    level_off = all(rule_of(op).scales.is_fixed and rule_of(op).on_int8 for op in readers)
+    return level_off and not members.intersection(graph.outputs.values())
 
 
 def _unit_range(bits: int, signed: bool) -> Range:

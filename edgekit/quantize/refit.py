@@ -23,6 +23,7 @@ _SPARSE = 0.25
 """A matrix with a larger share of zeros is a filter bank or was pruned. Refitting would fill in its zeros."""
 _RIDGE = 0.01
 _MAX_COLUMNS = 2048
+_MAX_VALUES = 24_000_000
 
 
 def refit(integer: bytes, reference: Graph, traced: Trace) -> bytes:
@@ -37,7 +38,7 @@ def refit(integer: bytes, reference: Graph, traced: Trace) -> bytes:
     for op in graph.operators:
         own = [i for i in op.inputs[1:] if i >= 0 and uses[i] == 1 and graph.tensors[i].data is not None]
         float_op = float_ops.get(graph.tensors[op.outputs[0]].name)
-        if rule_of(op).weights and len(own) == 2 and float_op:
+        if _can_refit(graph, op) and len(own) == 2 and float_op and graph.tensors[op.inputs[0]].data is None:
             for index, stored in zip(
                 own, _fit(graph, op, values[op.inputs[0]], reference, float_op, traced), strict=True
             ):
@@ -47,6 +48,15 @@ def refit(integer: bytes, reference: Graph, traced: Trace) -> bytes:
         for index, value in zip(op.outputs, apply(graph, op, values), strict=True):
             values[index] = _rounded(graph.tensors[index], np.asarray(value))
     return _with_constants(integer, fitted)
+
+
+def _can_refit(graph: Graph, op: Operator) -> bool:
+    """A grouped convolution keeps its rounded weights."""
+    layout = rule_of(op).weights
+    if layout is None:
+        return False
+    x, weights = (graph.tensors[index].shape for index in op.inputs[:2])
+    return layout.is_depthwise or len(weights) == 2 or x[-1] == weights[-1]
 
 
 def _rounded(tensor: Tensor, real: np.ndarray) -> np.ndarray:
@@ -66,9 +76,21 @@ def _fit(
     weights, bias = (graph.tensors[index] for index in op.inputs[1:])
     # In float64, the order in which a BLAS library sums cannot change a rounding, so exports repeat exactly.
     exact, exact_bias = (reference.tensors[index].real_data() for index in float_op.inputs[1:])
-    float_x = traced.values[float_op.inputs[0]]
-    seen, wanted = (np.asarray(layout.im2col(op, value, weights.shape), np.float64) for value in (x, float_x))
-    importance = np.linalg.norm(traced.gradients[float_op.outputs[0]].reshape(len(seen), -1), axis=1) + 1e-20
+    float_x, gradients = traced.values[float_op.inputs[0]], traced.gradients[float_op.outputs[0]]
+    # Large images have more positions than the fit needs, so evenly spaced ones are taken, a frame at a time.
+    positions = gradients.size // weights.shape[layout.channel_axis]
+    depth = int(np.prod(layout.im2col(op, float_x[:1], weights.shape).shape[1:]))
+    step = 1 + positions * depth // _MAX_VALUES
+
+    def rows_of(values: Value) -> np.ndarray:
+        parts = [values] if step == 1 else np.split(np.asarray(values), len(values))
+        return np.concatenate(
+            [np.asarray(layout.im2col(op, part, weights.shape))[::step].astype(float) for part in parts]
+        )
+
+    seen, wanted = rows_of(x), rows_of(float_x)
+    by_position = gradients.reshape(len(gradients), positions // len(gradients), -1)[:, ::step]
+    importance = np.linalg.norm(by_position.reshape(len(seen), -1), axis=1) + 1e-20
     importance /= importance.sum()
     mean_seen, mean_wanted = (np.tensordot(importance, rows, 1) for rows in (seen, wanted))
     stored, rounded = weights.data, weights.real_data()

@@ -1,32 +1,75 @@
 """A float .tflite to an integer one with every state pair tied and no float tensor left."""
 
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
 import numpy as np
 import tensorflow as tf
 from ai_edge_litert import schema_py_generated as schema
 from ai_edge_litert.tools import flatbuffer_utils
 from litert_quantizer import qtyping, quantizer, recipe
 
+from edgekit.compiler.ir.refusals import refuse
 from edgekit.compiler.operators import all_rules, rule_of
-from edgekit.errors import InputError
+from edgekit.graph.editor import GraphEditor
 from edgekit.graph.model import Graph
-from edgekit.graph.reader import read_graph
+from edgekit.graph.reader import INITIAL_STATE, read_graph
 from edgekit.graph.scales import Range, scale_of
-from edgekit.quantize.calibrate import Sequences, calibrate
+from edgekit.graph.tensor import Sequences
+from edgekit.graph.writer import write_graph
+from edgekit.quantize.calibrate import calibrate
+from edgekit.quantize.policy import Policy
 from edgekit.quantize.ranges import choose_ranges, trace
 from edgekit.quantize.refit import refit
 
 _BIAS_STEPS = 2**28
 
 
-def quantize(reference: bytes, sequences: Sequences, bits: int) -> bytes:
-    """Weights get 8 bits and a scale for each channel; activations get `bits`."""
+def check_quantizable(graph: Graph, bits: int) -> None:
+    """Names the first layer that has no integer form."""
+    type_name = f"int{bits}"
+    for op in graph.operators:
+        rule = rule_of(op)
+        if rule.evaluate is None:
+            raise refuse(op, "cannot be quantized", "Use --float32, or move that layer out of the model")
+        if type_name not in rule.types:
+            raise refuse(
+                op, f"cannot run in {type_name} on TFLite Micro", "Use --int8 or --float32, or replace that layer"
+            )
+
+
+def quantize(reference: bytes, sequences: Sequences, bits: int, policies: Sequence[Policy]) -> Iterator[bytes]:
+    """An integer model for each policy in turn. Weights get 8 bits and a scale for each channel."""
     graph = read_graph(reference)
-    calibration = calibrate(reference, graph, sequences)
+    check_quantizable(graph, bits)
     # A GPU would round otherwise, and not the same way twice.
     with tf.device("CPU"):
+        calibration = calibrate(reference, graph, sequences, policies[0].covers_every_frame)
         traced = trace(graph, calibration.frames)
-        integer = apply_ranges(reference, graph, choose_ranges(graph, traced, calibration.extremes, bits), bits)
-        return refit(integer, graph, traced)
+    # No range of 16 bits is clipped, so some policies are then the same.
+    for policy in dict.fromkeys(replace(policy, clips=policy.clips and bits == 8) for policy in policies):
+        with tf.device("CPU"):
+            ranges = choose_ranges(graph, traced, calibration.extremes, bits, policy.clips)
+            integer = _mended(apply_ranges(reference, graph, ranges, bits), graph)
+            result = refit(integer, graph, traced) if policy.refits else integer
+        yield result
+
+
+def _mended(integer: bytes, reference: Graph) -> bytes:
+    """Does what the quantizer library cannot: the first values of states, and constants that must stay int8."""
+    editor = GraphEditor(read_graph(integer))
+    before = list(editor.tensors)
+    for name, index in editor.inputs.items():
+        if (initial := reference.tensors[reference.inputs[name]].initial) is not None:
+            editor.tensors[index] = replace(before[index], initial=before[index].quantize(initial))
+    for op in editor.operators:
+        position = rule_of(op).int8_input
+        if position is not None and (constant := before[op.inputs[position]]).dtype == np.int16:
+            real = constant.real_data()
+            scale = float(np.float32(max(np.abs(real).max(), 1e-6) / 127))
+            narrow = replace(constant, dtype=np.dtype(np.int8), scales=(scale,), zero_points=(0,))
+            editor.tensors[op.inputs[position]] = replace(narrow, data=narrow.quantize(real))
+    return integer if all(a is b for a, b in zip(before, editor.tensors, strict=True)) else write_graph(editor.graph())
 
 
 def apply_ranges(reference: bytes, graph: Graph, ranges: dict[int, Range], bits: int) -> bytes:
@@ -37,6 +80,8 @@ def apply_ranges(reference: bytes, graph: Graph, ranges: dict[int, Range], bits:
         low, high = (np.full((1,) * len(tensor.shape), end) for end in ends)
         statistics[tensor.name] = {"min": low, "max": high}
     original, posing = _read(reference), _read(reference)
+    # The first values of states are float here, and are added again afterwards.
+    posing.metadata = [entry for entry in posing.metadata or () if not entry.name.startswith(INITIAL_STATE.encode())]
     _pose_as_known(posing)
     rules = recipe.static_wi8_ai8() if bits == 8 else recipe.static_wi8_ai16()
     tool = quantizer.Quantizer(flatbuffer_utils.convert_object_to_bytearray(posing), rules)
@@ -57,10 +102,9 @@ def apply_ranges(reference: bytes, graph: Graph, ranges: dict[int, Range], bits:
     # Writing the file again also brings inside the weights that the quantizer leaves behind the flatbuffer.
     integer = bytes(flatbuffer_utils.convert_object_to_bytearray(model))
     written = read_graph(integer)
-    in_float = {op.name for op in written.operators if written.tensors[op.outputs[0]].dtype.kind == "f"}
-    if in_float:
-        names = ", ".join(sorted(in_float - {"DEQUANTIZE"}))
-        raise InputError(f"{names} cannot be quantized to {bits} bits. Rewrite that layer, or use --float32.")
+    for op in written.operators:
+        if written.tensors[op.outputs[0]].is_float and rule_of(op).evaluate:
+            raise refuse(op, f"cannot be quantized to {bits} bits", "Rewrite that layer, or use --float32")
     return integer
 
 

@@ -1,7 +1,7 @@
 """What every runner of a streaming network offers, whichever runtime is behind it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 
@@ -9,14 +9,24 @@ from edgekit.errors import InputError
 from edgekit.graph.states import signals, state_pairs
 from edgekit.graph.tensor import Tensor, Values
 
+_BLOCK_VALUES = 1 << 20
+
 
 def frame_count(sequence: Mapping[str, np.ndarray]) -> int:
     """The length of a sequence, which all of its tensors share."""
     return len(next(iter(sequence.values())))
 
 
+def blocks_of(sequence: Mapping[str, np.ndarray], runner: "StreamRunner") -> Iterator[Values]:
+    """The sequence in parts whose inputs, outputs and states take a few megabytes in this runner."""
+    values = sum(tensor.size for tensor in (*runner.inputs.values(), *runner.outputs.values()))
+    size = max(1, _BLOCK_VALUES // values)
+    for start in range(0, frame_count(sequence), size):
+        yield {name: frames[start : start + size] for name, frames in sequence.items()}
+
+
 class StreamRunner(ABC):
-    """Runs a network by signature names and carries its states, which start at their zero points.
+    """Runs a network by signature names and carries its states, which usually start at their zero points.
 
     Inputs may be stored values of the tensor's own type, or real (floating-point) values, which are quantized.
     Outputs are stored values, the new states among them.
@@ -35,7 +45,7 @@ class StreamRunner(ABC):
 
     def reset(self) -> None:
         """Start a new stream."""
-        self.states = {name: self.quantize(name, np.zeros(self.inputs[name].shape)) for name, _ in self.state_pairs}
+        self.states = {name: self.inputs[name].start_value() for name, _ in self.state_pairs}
 
     def quantize(self, name: str, real: np.ndarray) -> np.ndarray:
         """Real values to what the named input or output stores."""
@@ -66,7 +76,7 @@ class StreamRunner(ABC):
 
     def _stored(self, name: str, frames: np.ndarray) -> np.ndarray:
         spec = self.inputs[name]
-        if frames.shape[1:] not in (spec.shape, spec.shape[1:]):
+        if not spec.fits(frames.shape[1:]):
             raise InputError(f"A frame of {name} has shape {spec.shape}, but it was given {frames.shape[1:]}.")
         if frames.dtype.kind == "f":
             if not np.isfinite(frames).all():

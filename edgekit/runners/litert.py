@@ -1,5 +1,6 @@
 """Streams a .tflite on LiteRT."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +8,8 @@ import numpy as np
 from ai_edge_litert.interpreter import Interpreter, OpResolverType
 
 from edgekit.common.quiet import quiet
-from edgekit.errors import InputError
+from edgekit.errors import CheckError, InputError
+from edgekit.graph.reader import initial_states
 from edgekit.graph.tensor import Tensor, Values
 from edgekit.runners.base import InterpreterRunner
 
@@ -45,11 +47,18 @@ class LiteRTStreamRunner(InterpreterRunner):
                 experimental_op_resolver_type=resolver,
                 experimental_preserve_all_tensors=keep_tensors,
             )
-            self._interpreter.allocate_tensors()
+            try:
+                self._interpreter.allocate_tensors()
+            except RuntimeError as error:
+                raise CheckError(f"LiteRT cannot prepare the model: {error}") from None
         inputs, outputs = self._signature()
         self._input_indices = {name: details["index"] for name, details in inputs.items()}
         self._output_indices = {name: details["index"] for name, details in outputs.items()}
-        super().__init__({k: _tensor(k, v) for k, v in inputs.items()}, {k: _tensor(k, v) for k, v in outputs.items()})
+        tensors = {name: _tensor(name, details) for name, details in inputs.items()}
+        for name, raw in initial_states(content).items():
+            state = tensors[name]
+            tensors[name] = replace(state, initial=np.frombuffer(raw, state.dtype).reshape(state.shape))
+        super().__init__(tensors, {k: _tensor(k, v) for k, v in outputs.items()})
 
     def _signature(self) -> tuple[dict[str, Any], dict[str, Any]]:
         # The interpreter refuses to run while a signature runner is alive, so this one lives only here.
@@ -63,5 +72,8 @@ class LiteRTStreamRunner(InterpreterRunner):
     def _invoke(self, inputs: Values) -> Values:
         for name, value in inputs.items():
             self._interpreter.set_tensor(self._input_indices[name], value)
-        self._interpreter.invoke()
+        try:
+            self._interpreter.invoke()
+        except RuntimeError as error:
+            raise CheckError(f"LiteRT cannot run the model: {error}") from None
         return {name: self.tensor(index) for name, index in self._output_indices.items()}

@@ -3,20 +3,15 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-import numpy as np
-
 from edgekit.audio.pipeline import Pipeline
 from edgekit.audio.samples import sample_audio
 from edgekit.bundle.manifest import Gate
-from edgekit.graph.tensor import Values
 from edgekit.models.stream import start_stream
-from edgekit.runners.base import StreamRunner, frame_count
-from edgekit.verify.metrics import snr, spectral_margin, spectral_sums
+from edgekit.runners.base import StreamRunner
+from edgekit.verify.metrics import spectral_margin, spectral_sums
 
 _CHECKED_MACS, _FEWEST_FRAMES = 25_000_000_000, 200
 """LiteRT's reference kernels do about a billion multiply-adds a second."""
-TENSOR_GATE_DB = 20.0
-"""The least SNR against float of each output of a model that has no audio stages."""
 
 
 @dataclass(frozen=True)
@@ -33,14 +28,15 @@ class Agreement:
         quarter = max(1, frames // 4)
         return cls(measure(slice(None)), measure(slice(quarter)), measure(slice(-quarter, None)), gate)
 
-    @classmethod
-    def of_tensors(cls, reference: np.ndarray, other: np.ndarray) -> "Agreement":
-        return cls.of(lambda part: snr(reference[part], other[part]), len(reference), TENSOR_GATE_DB)
-
     @property
     def passed(self) -> bool:
         # A quarter is a small sample, so it gets some slack; a state that drifts or collapses loses far more.
         return self.overall >= self.gate and self.end >= self.gate - 3
+
+    @property
+    def margin(self) -> float:
+        """Decibels to spare."""
+        return min(self.overall - self.gate, self.end - self.gate + 3)
 
     def __str__(self) -> str:
         return f"{self.overall:.1f} dB (start {self.start:.1f}, end {self.end:.1f}; at least {self.gate:g} needed)"
@@ -59,22 +55,3 @@ def audio_agreement(
     exact, other = (start_stream(pipeline, r).process(samples) for r in (reference, runner))
     sums = spectral_sums(samples[: -pipeline.delay], exact[pipeline.delay :], other[pipeline.delay :], rate)
     return Agreement.of(lambda part: spectral_margin(sums[part]), len(sums), gate.short_check)
-
-
-def tensor_agreement(
-    sequences: list[Values], runner: StreamRunner, reference: StreamRunner, macs: int = 0
-) -> Agreement:
-    """That of the signal output which agrees least."""
-    sequences = sequences[: max(1, _affordable_frames(macs) // frame_count(sequences[0]))]
-    exact, other = (run_each(sequences, r) for r in (reference, runner))
-    each = [Agreement.of_tensors(exact[k], runner.dequantize(k, other[k])) for k in reference.signal_outputs]
-    return min(each, key=lambda agreement: (agreement.passed, agreement.overall))
-
-
-def run_each(sequences: list[Values], runner: StreamRunner) -> Values:
-    """The outputs of several streams, each from a reset, joined."""
-    results = []
-    for sequence in sequences:
-        runner.reset()
-        results.append(runner.run(sequence))
-    return {name: np.concatenate([result[name] for result in results]) for name in runner.outputs}

@@ -1,8 +1,10 @@
 """Whether two runtimes compute the same network, over many frames with the states carried."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
-from edgekit.graph.tensor import Values
+from edgekit.graph.tensor import Tensor, Values
 from edgekit.runners.base import StreamRunner, frame_count
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostRunner
@@ -11,6 +13,17 @@ from edgekit.verify.result import Outcome, judged
 
 FLOAT_GATE_DB = 80.0
 _SELFTEST_FAULTS = {1: "init", 2: "the network", 4: "the front end", 8: "the back end"}
+
+
+def noise(inputs: Mapping[str, Tensor], count: int) -> Values:
+    """Real-valued frames, for a model that came with none. They fill an integer input's range, at several levels."""
+    rng, frames = np.random.default_rng(0), {}
+    for name, tensor in inputs.items():
+        levels = rng.choice([1, 0.5, 0.1], (count, *[1] * len(tensor.shape)))
+        limits = np.iinfo(np.int16 if tensor.dtype.itemsize == 4 else tensor.dtype)
+        low, high = (-1, 1) if tensor.is_float else tensor.dequantize(np.array([limits.min, limits.max]))
+        frames[name] = (levels * rng.uniform(low, high, (count, *tensor.shape))).astype(np.float32)
+    return frames
 
 
 def from_start(runner: StreamRunner, frames: Values) -> Values:
@@ -24,17 +37,25 @@ def same_network(runner: StreamRunner, expected: Values, frames: Values) -> Outc
         v.shape[1:] != runner.outputs[k].shape for k, v in expected.items()
     ):
         return "fail", "its outputs are not those of the C"
-    found = from_start(runner, frames)
-    count = frame_count(expected)
-    if all(values.dtype.kind == "f" for values in expected.values()):
-        worst = float(np.min([snr(expected[name], found[name]) for name in expected]))
-        return judged(worst >= FLOAT_GATE_DB, f"{worst:.0f} dB from the host C over {count} frames")
-    differing = {
-        name: np.flatnonzero((found[name] != expected[name]).reshape(count, -1).any(axis=1)) for name in expected
-    }
-    if firsts := sorted((at[0], name) for name, at in differing.items() if len(at)):
-        return "fail", f"differs from the host C, first in {firsts[0][1]} at frame {firsts[0][0]}"
+    found, count = from_start(runner, frames), frame_count(expected)
+    if difference := first_difference(expected, found):
+        return "fail", difference
+    if floats := [snr(expected[name], found[name]) for name in expected if expected[name].dtype.kind == "f"]:
+        return "pass", f"{min(floats):.0f} dB from the host C over {count} frames"
     return "pass", f"the same bytes as the host C over {count} frames"
+
+
+def first_difference(expected: Values, found: Values) -> str | None:
+    """Integers must be equal, and floats equal within rounding."""
+    firsts = []
+    for name, values in expected.items():
+        if values.dtype.kind != "f":
+            firsts += [
+                (t, name) for t in np.flatnonzero((found[name] != values).reshape(len(values), -1).any(axis=1))[:1]
+            ]
+        elif not (decibels := snr(values, found[name])) >= FLOAT_GATE_DB:
+            return f"{name} is only {decibels:.0f} dB from the host C"
+    return f"differs from the host C, first in {min(firsts)[1]} at frame {min(firsts)[0]}" if firsts else None
 
 
 def selftest(runner: HostRunner | EmulatorRunner) -> Outcome:

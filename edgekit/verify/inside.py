@@ -1,11 +1,13 @@
 """Where inside an integer network the loss arises: saturated states, and the layers that lose most."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from edgekit.compiler.operators import rule_of
 from edgekit.graph.reader import read_graph
 from edgekit.graph.tensor import Values
-from edgekit.runners.base import StreamRunner
+from edgekit.runners.base import StreamRunner, blocks_of
 from edgekit.runners.litert import LiteRTStreamRunner
 from edgekit.verify.metrics import energies, ratio_db
 from edgekit.verify.result import LayerLoss, Saturation
@@ -14,17 +16,22 @@ _WELL_OUTSIDE = 0.02
 _LAYER_FRAMES, _LAYER_ROWS = 64, 12
 
 
-def saturation(runner: StreamRunner, stored: Values, exact: Values) -> list[Saturation]:
-    """From the integer and the float network's outputs on the same frames."""
-    rows = []
-    for name, output in runner.state_pairs:
-        limits = np.iinfo(stored[output].dtype)
-        low, high = runner.dequantize(output, np.array([limits.min, limits.max]))
-        slack = _WELL_OUTSIDE * (high - low)
-        at_limit = np.isin(stored[output], [limits.max, limits.min] if low < 0 else [limits.max])
-        beyond = (exact[output] < low - slack) | (exact[output] > high + slack)
-        rows.append(Saturation(name, float(at_limit.mean()), float(beyond.mean())))
-    return rows
+def saturation(runner: StreamRunner, reference: StreamRunner, sequences: Sequence[Values]) -> list[Saturation]:
+    """Streams the integer and the float network on the same frames, each stream from its start."""
+    counts = {name: np.zeros(3) for name, _ in runner.state_pairs}
+    for sequence in sequences if counts else ():
+        runner.reset()
+        reference.reset()
+        for block in blocks_of(sequence, runner):
+            stored, exact = runner.run(block), reference.run(block)
+            for name, output in runner.state_pairs:
+                limits = np.iinfo(stored[output].dtype)
+                low, high = runner.dequantize(output, np.array([limits.min, limits.max]))
+                slack = _WELL_OUTSIDE * (high - low)
+                at_limit = np.isin(stored[output], [limits.max, limits.min] if low < 0 else [limits.max])
+                beyond = (exact[output] < low - slack) | (exact[output] > high + slack)
+                counts[name] += at_limit.sum(), beyond.sum(), beyond.size
+    return [Saturation(name, float(at / total), float(beyond / total)) for name, (at, beyond, total) in counts.items()]
 
 
 def layer_losses(network: bytes, reference: bytes, frames: Values) -> list[LayerLoss]:

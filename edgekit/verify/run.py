@@ -24,14 +24,18 @@ from edgekit.runners.litert import LiteRTStreamRunner
 from edgekit.runners.micro import MicroRunner
 from edgekit.verify import closed_loop, exactness, inside, metrics, quality, structure
 from edgekit.verify.conditions import Condition, builtin_conditions, own_conditions
+from edgekit.verify.original import against_original
 from edgekit.verify.result import Check, Outcome, Verdict, judged
+from edgekit.verify.tensor_gate import TensorAgreement, tensor_agreement
 
 Progress = Callable[[str, float], None]
 """Gets what is being done, and the share of all work that is done."""
 
 _EXACT_FRAMES, _EXACT_MACS = (100, 1000), 1.2e9
+_EXACT_VALUES = 20_000_000
 _MOST_BEYOND_RANGE = 0.01
 _AUDIO_SHARE = 0.6
+_NO_FLOAT = "the model was an integer file already, so there is no float to compare with"
 _ENGINE_SKIPPED = "it needs your build of the library, so run the self-test there; the C here ran its own kernels"
 
 
@@ -50,7 +54,7 @@ def verify(
     if clean and not audio:
         raise InputError("--clean gives the references of your own recordings. Give those with --audio.")
     if (frames is not None) if info else audio:
-        raise InputError("A speech enhancer takes --audio, and your own Keras model takes --frames. Use the other.")
+        raise InputError("A speech enhancer takes --audio, and any other model takes --frames. Use the other.")
     conditions = []
     if info and audio:
         conditions = own_conditions(as_paths(audio), as_paths(clean), info.sample_rate)
@@ -79,13 +83,15 @@ class _Verifier:
         if bundle.changes():
             self.verdict.checks.append(Check("The rest", "skipped", "an edited bundle is not run; export it again"))
             return self.verdict
+        has_float = not self.manifest.source_is_integer
         checks: dict[str, Callable[[], Outcome] | None] = {
-            "LiteRT against float": self.against_float,
+            "LiteRT against float": self.against_float if has_float else lambda: ("skipped", _NO_FLOAT),
             "Whole graph": self.whole_graph if self.manifest.whole_graph else None,
             "Self-test, host": lambda: exactness.selftest(self.host),
-            "LiteRT against C": self.against_litert if self.litert_is_exact() else None,
+            "LiteRT against C": self.against_litert if has_float and self.litert_is_exact() else None,
             "TFLite Micro against C": self.against_micro,
-            "State saturation": self.saturation if is_integer else None,
+            "TFLite Micro on your file against C": None if has_float else self.against_original,
+            "State saturation": self.saturation if is_integer and has_float else None,
             "Emulator": self.emulated if emulate else lambda: ("skipped", "add --emulate to run it on QEMU"),
             "Real time": self.real_time if self.manifest.audio else None,
             "TFLite Micro engine": (lambda: ("skipped", _ENGINE_SKIPPED)) if self.manifest.engine == "tflm" else None,
@@ -112,12 +118,14 @@ class _Verifier:
     def frames(self) -> Values:
         """Real-valued frames for comparing runtimes: as many as TFLite Micro's slow reference kernels allow."""
         count = int(np.clip(_EXACT_MACS / max(1, self.macs), *_EXACT_FRAMES))
+        values = sum(tensor.size for tensor in (*self.host.inputs.values(), *self.host.outputs.values()))
+        count = min(count, max(4, _EXACT_VALUES // values))
         if pipeline := self.manifest.pipeline:
             return pipeline.features(np.resize(sample_audio(pipeline.stft.sample_rate), count * pipeline.stft.hop))
         if self.sequences:
-            return {name: np.concatenate([s[name] for s in self.sequences])[:count] for name in self.sequences[0]}
-        rng, inputs = np.random.default_rng(0), self.host.inputs
-        return {name: rng.uniform(-1, 1, (count, *inputs[name].shape)) for name in self.host.signal_inputs}
+            first = self.sequences[:count]
+            return {name: np.concatenate([s[name][:count] for s in first])[:count] for name in first[0]}
+        return exactness.noise({name: self.host.inputs[name] for name in self.host.signal_inputs}, count)
 
     @cached_property
     def expected(self) -> Values:
@@ -134,10 +142,11 @@ class _Verifier:
 
     def against_float(self) -> Outcome:
         runner, pipeline, gate = LiteRTStreamRunner(self.bundle.network), self.manifest.pipeline, self.manifest.gate
+        agreement: closed_loop.Agreement | TensorAgreement
         if pipeline and gate:
             agreement = closed_loop.audio_agreement(pipeline, gate, runner, self.exact, self.macs)
         elif self.sequences:
-            agreement = closed_loop.tensor_agreement(self.sequences, runner, self.exact, self.macs)
+            agreement = tensor_agreement(self.sequences, read_graph(self.bundle.read(REFERENCE)), runner, self.exact)
         else:
             return "skipped", "it needs frames of real input: give them with --frames"
         return judged(agreement.passed, f"in closed loop, {agreement}")
@@ -161,14 +170,17 @@ class _Verifier:
             MicroRunner(network, plan_micro(read_graph(network)).arena_bytes), self.expected, self.frames
         )
 
+    def against_original(self) -> Outcome:
+        stored = {name: self.host.quantize(name, values) for name, values in self.frames.items()}
+        return against_original(self.bundle, stored, self.expected)
+
     def saturation(self) -> Outcome:
         if not (self.manifest.pipeline or self.sequences):
             return "skipped", "it needs frames of real input: give them with --frames"
         self.verdict.layers = inside.layer_losses(self.bundle.network, self.bundle.read(REFERENCE), self.frames)
         # Streams stay apart here, since joining them could drive an unbounded state further than its user does.
         streams = self.sequences or [self.frames]
-        stored, exact = (closed_loop.run_each(streams, runner) for runner in (self.host, self.exact))
-        rows = self.verdict.saturation = inside.saturation(self.host, stored, exact)
+        rows = self.verdict.saturation = inside.saturation(self.host, self.exact, streams)
         if beyond := [row for row in rows if row.beyond_range > _MOST_BEYOND_RANGE]:
             shares = ", ".join(f"{row.state} {row.beyond_range:.1%}" for row in beyond)
             return "fail", f"float values outside the range: {shares}. Calibrate on longer or more varied input"

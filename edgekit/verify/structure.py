@@ -28,6 +28,9 @@ def ties(bundle: Bundle) -> Outcome:
 def types(bundle: Bundle) -> Outcome:
     expected = _VALUE_TYPES[bundle.manifest.precision]
     tensors = read_graph(bundle.read(MODEL)).tensors
+    if bundle.manifest.source_is_integer or (not bundle.manifest.preset and expected == "float32"):
+        found = sorted({tensor.dtype.name for tensor in tensors if tensor.data is None})
+        return "pass", f"the activations are {', '.join(found)}, as in your model"
     others = [t.name for t in tensors if t.dtype != expected and (t.data is None or t.dtype.kind == "f")]
     return judged(
         not others, f"not {expected}: {', '.join(others[:3])}" if others else f"every activation is {expected}"
@@ -38,7 +41,7 @@ def operators(bundle: Bundle) -> Outcome:
     graph = read_graph(bundle.network)
     run_passes(graph, "check")
     kinds = {op.name for op in graph.operators}
-    return "pass", f"TFLite Micro has all {len(kinds)} kinds in the network, and there is no loop or variable"
+    return "pass", f"TFLite Micro has all {len(kinds)} kinds in the network, and there is no loop"
 
 
 def memory(bundle: Bundle) -> Outcome:

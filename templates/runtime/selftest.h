@@ -53,54 +53,41 @@ EK_INLINE int ek_samples_differ(const int16_t *samples, const int16_t *expected,
 }
 
 /* Fills `bytes` of `values` with uniform noise from the generator state `seed`.
+   An element has `size` bytes, and `is_float` tells float32 from int32.
    The noise has full scale when `frame` is a multiple of 4, and is halved in each of the three frames after that. */
-EK_INLINE void ek_noise(void *values, size_t bytes, int frame, uint32_t *seed)
+EK_INLINE void ek_noise(void *values, size_t bytes, size_t size, int is_float, int frame, uint32_t *seed)
 {
-    for (size_t at = 0; at < bytes; at += sizeof(ek_value)) {
+    for (uint8_t *to = (uint8_t *)values; to < (uint8_t *)values + bytes; to += size) {
         *seed = *seed * 1664525u + 1013904223u;
         const int32_t sample = ((int32_t)(*seed >> 16) - 32768) >> (frame % 4);
-        const ek_value value = EK_VALUE_BITS == 32 ? (ek_value)((float)sample / 32768)
-                                                   : (ek_value)(sample >> (EK_VALUE_BITS == 8 ? 8 : 0));
-        memcpy((uint8_t *)values + at, &value, sizeof value);
+        const float real = (float)sample / 32768;
+        const int16_t half = (int16_t)sample;
+        if (is_float) {
+            memcpy(to, &real, sizeof real);
+        } else if (size == 4) {
+            memcpy(to, &sample, sizeof sample);
+        } else if (size == 2) {
+            memcpy(to, &half, sizeof half);
+        } else {
+            *to = (uint8_t)(sample >> 8);
+        }
     }
 }
 
-#if EK_VALUE_BITS == 32
-
-/* Floats may differ in their last bits, so their digest is a weighted sum. Its tolerance grows with `magnitude`. */
+/* A summary of one frame's results. Integers must be exact, and are compared by their CRC-32.
+   Floats may differ in their last bits, so they are compared by a weighted sum, within a share of their magnitude. */
 typedef struct {
+    uint32_t crc;
     float sum;
     float magnitude;
 } ek_digest;
 
-/* Adds `bytes` of `values` to `digest`. */
-EK_INLINE void ek_digest_add(ek_digest *digest, const void *values, size_t bytes)
-{
-    for (size_t i = 0; i < bytes / sizeof(float); i++) {
-        const float value = ek_value_at(values, i);
-        digest->sum += i % 3 ? value : -2 * value;
-        digest->magnitude += value < 0 ? -value : value;
-    }
-}
-
-/* Tells whether `digest` differs from the recorded value `expected`. */
-EK_INLINE int ek_digest_differs(const ek_digest *digest, float expected)
-{
-    return ek_exceeds(digest->sum - expected, 2e-5f * digest->magnitude + 1e-5f);
-}
-
-#else
-
-/* Integers are compared by their CRC-32. */
-typedef struct {
-    uint32_t crc;
-} ek_digest;
-
-EK_INLINE void ek_digest_add(ek_digest *digest, const void *values, size_t bytes)
+/* Adds `bytes` of `integers` of any type to `digest`. */
+EK_INLINE void ek_digest_integers(ek_digest *digest, const void *integers, size_t bytes)
 {
     uint32_t crc = ~digest->crc;
     for (size_t i = 0; i < bytes; i++) {
-        crc ^= ((const uint8_t *)values)[i];
+        crc ^= ((const uint8_t *)integers)[i];
         for (int bit = 0; bit < 8; bit++) {
             crc = crc >> 1 ^ (0xEDB88320u & (0u - (crc & 1)));
         }
@@ -108,11 +95,21 @@ EK_INLINE void ek_digest_add(ek_digest *digest, const void *values, size_t bytes
     digest->crc = ~crc;
 }
 
-EK_INLINE int ek_digest_differs(const ek_digest *digest, uint32_t expected)
+/* Adds `bytes` of `floats` to `digest`. */
+EK_INLINE void ek_digest_floats(ek_digest *digest, const void *floats, size_t bytes)
 {
-    return digest->crc != expected;
+    for (size_t i = 0; i < bytes / sizeof(float); i++) {
+        float value;
+        memcpy(&value, (const uint8_t *)floats + i * sizeof value, sizeof value);
+        digest->sum += i % 3 ? value : -2 * value;
+        digest->magnitude += value < 0 ? -value : value;
+    }
 }
 
-#endif
+/* Tells whether `digest` differs from the recorded `crc` and `sum`. */
+EK_INLINE int ek_digest_differs(const ek_digest *digest, uint32_t crc, float sum)
+{
+    return digest->crc != crc || ek_exceeds(digest->sum - sum, 2e-5f * digest->magnitude + 1e-5f);
+}
 
 #endif

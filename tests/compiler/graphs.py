@@ -4,6 +4,7 @@ import numpy as np
 
 from edgekit.errors import InputError
 from tests.compiler.harness import make_case
+from tests.compiler.more_graphs import MORE_FAMILIES
 from tests.compiler.net import SAME, VALID, Net
 
 DTYPES = ("int8", "int16", "float32")
@@ -213,7 +214,21 @@ def enhancer(net):
     net.output(net.conv(pointwise(net, net.conv(net.concat([x, skip], 3), width)), 8, (1, 3)))
 
 
-FAMILIES = (conv, depthwise, dense, matmul, binary, unary, softmax, pooling, tangle, states, enhancer, extremum)
+FAMILIES = (
+    conv,
+    depthwise,
+    dense,
+    matmul,
+    binary,
+    unary,
+    softmax,
+    pooling,
+    tangle,
+    states,
+    enhancer,
+    extremum,
+    *MORE_FAMILIES,
+)
 
 
 def random_cases(seeds, dtypes=DTYPES, families=FAMILIES):
@@ -222,6 +237,8 @@ def random_cases(seeds, dtypes=DTYPES, families=FAMILIES):
     for family, dtype, seed in ((f, d, s) for f in families for d in dtypes for s in seeds):
         net = Net(dtype, [seed, FAMILIES.index(family), DTYPES.index(dtype)], extreme=seed % 2 == 1)
         family(net)
+        if not net.outputs:
+            continue  # TFLite Micro lacks these operators in this type.
         try:
             cases.append(make_case(f"{family.__name__}-{dtype}-{seed}", net.tflite(), seed=seed))
         except InputError as error:

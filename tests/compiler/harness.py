@@ -7,8 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from edgekit.compiler import Program, compile_network
-from edgekit.graph.reader import read_graph
-from edgekit.graph.states import signals, state_pairs
+from edgekit.frontends.states import StateChoice
+from edgekit.frontends.tflite import normalize
+from edgekit.graph.reader import read_subgraphs
+from edgekit.graph.states import signals
 from edgekit.runners import toolchain
 
 SANITIZE = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
@@ -65,7 +67,7 @@ static int run(void (*reset)(void *), void (*invoke)(void *, void *), size_t are
 
 @dataclass
 class Case:
-    """`expected` has, for each frame, the signal outputs and then the states."""
+    """`expected` has, for each frame, the signal outputs and then the states that the file shows."""
 
     label: str
     program: Program
@@ -87,12 +89,13 @@ def random_values(rng, shape, dtype):
 def make_case(label, tflite, frames=4, seed=0):
     from tflite_micro.python.tflite_micro import runtime
 
-    graph, rng = read_graph(tflite), np.random.default_rng(seed)
-    program = compile_network(tflite)
+    # TFLite Micro gets the file as it is, and the compiler what the front end makes of it.
+    graph, rng = read_subgraphs(tflite)[0], np.random.default_rng(seed)
+    has_variables = any(tensor.is_variable for tensor in graph.tensors)
+    program = compile_network(normalize(tflite, StateChoice(no_others=True)).tflite if has_variables else tflite)
     micro = runtime.Interpreter.from_bytes(tflite, arena_size=1 << 22)
-    pairs = state_pairs(graph.inputs, graph.outputs)
-    tensors = {name: graph.tensors[index] for name, index in graph.inputs.items()}
-    states = {name: np.full(tensors[name].shape, tensors[name].zero_point, tensors[name].dtype) for name, _ in pairs}
+    pairs, tensors = graph.state_pairs, graph.input_tensors
+    states = {name: tensors[name].start_value() for name, _ in pairs}
     case = Case(label, program, [], [])
     for _ in range(frames):
         inputs = {name: random_values(rng, tensors[name].shape, tensors[name].dtype) for name in signals(graph.inputs)}
@@ -153,7 +156,7 @@ def mismatches(cases, data):
             starts = [at + offset for offset in program.output_offsets.values()]
             starts += [at + program.arena_bytes + offset for offset in program.state_offsets.values()]
             at += program.arena_bytes + program.state_bytes
-            for k, (start, wanted) in enumerate(zip(starts, expected, strict=True)):
+            for k, (start, wanted) in enumerate(zip(starts, expected, strict=False)):
                 got = np.frombuffer(data, wanted.dtype, wanted.size, start)
                 tolerance = 1e-4 * max(1, np.abs(wanted).max()) if wanted.dtype.kind == "f" else 0
                 bad = ~(np.abs(got.astype(float) - wanted.ravel()) <= tolerance)

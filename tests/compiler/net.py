@@ -48,7 +48,7 @@ class Net:
         tensor, dtype = schema.TensorT(), np.dtype(dtype or self.dtype)
         tensor.name, tensor.shape = f"t{len(self.tensors)}", [int(n) for n in shape]
         tensor.type = getattr(schema.TensorType, dtype.name.upper())
-        if quantization and dtype.kind == "i":
+        if quantization and dtype.kind != "f":
             tensor.quantization = q = schema.QuantizationParametersT()
             q.scale = np.atleast_1d(quantization[0]).astype(np.float32)
             q.zeroPoint, q.quantizedDimension = np.full(q.scale.size, quantization[1], np.int64), axis

@@ -5,6 +5,8 @@ from edgekit.compiler.ir.records import Float32, Int32, Int32OrMacro, Macro, Rec
 from edgekit.compiler.kernels.windows import Axis
 
 MAX, AVERAGE, MEAN = Macro("EK_POOL_MAX"), Macro("EK_POOL_AVERAGE"), Macro("EK_POOL_MEAN")
+SUM = Macro("EK_POOL_SUM")
+"""For float32 only. An integer sum is a mean with another factor."""
 
 
 class PoolAxis(Record, c_type="ek_pool_axis"):

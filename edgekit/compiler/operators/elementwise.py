@@ -31,11 +31,11 @@ def add_broadcasting(builder: Builder, op: Operator, bind: Bind, order: Sequence
     a, b, y = builder.operands(op, 2)
     require_shape(op, y, np.broadcast_shapes(a.shape, b.shape))
     views = [builder.strided(index) for index in op.inputs]
-    inputs = [_broadcast(builder, views[position], y.shape) for position in order]
+    inputs = [broadcast(builder, views[position], y.shape) for position in order]
     builder.add(op.name.lower(), bind, inputs, builder.result(op.outputs[0]))
 
 
-def _broadcast(builder: Builder, view: View, shape: tuple[int, ...]) -> View:
+def broadcast(builder: Builder, view: View, shape: tuple[int, ...]) -> View:
     """A small operand that repeats is written out to one line of a useful length, not to the whole shape."""
     whole = np.broadcast_to(view.index, shape)
     if view.index.size < whole.size:

@@ -10,6 +10,7 @@ from edgekit.compiler.ir.refusals import refuse, require_shape
 from edgekit.compiler.operators.builder import Builder
 from edgekit.compiler.operators.real import tf
 from edgekit.compiler.operators.rule import (
+    ALL_TYPES,
     CONSTANT,
     DATA,
     OPTIONAL_CONSTANT,
@@ -50,7 +51,12 @@ def movement_rule(name: str, inputs: tuple[Role, ...], move: Move, **facts: Any)
         flat = tf.reshape(data, (data.shape[0], -1))
         return [tf.gather(flat, picked.ravel(), axis=1) for picked in move(op, positions, constants, shapes)]
 
-    rule = OperatorRule(name=name, inputs=inputs, evaluate=evaluate, scales=Scales.OF_INPUT, lower=lower)
+    def rearrange(op: Operator, arrays: Sequence[Any], shapes: Shapes) -> list[np.ndarray]:
+        return move(op, arrays[position], [array for k, array in enumerate(arrays) if k != position], shapes)
+
+    rule = OperatorRule(
+        name=name, inputs=inputs, evaluate=evaluate, scales=Scales.OF_INPUT, lower=lower, rearrange=rearrange
+    )
     return replace(rule, **facts)
 
 
@@ -95,15 +101,15 @@ def _unpack(op: Operator, x: np.ndarray, constants: Sequence[Any], shapes: Shape
 
 _SMALL = Micro(has_few_options=True)
 RULES = (
-    movement_rule("RESHAPE", (DATA, OPTIONAL_CONSTANT), _reshape, micro=_SMALL),
-    movement_rule("SQUEEZE", (DATA,), _reshape, micro=_SMALL),
-    movement_rule("EXPAND_DIMS", (DATA, CONSTANT), _reshape, micro=_SMALL),
+    movement_rule("RESHAPE", (DATA, OPTIONAL_CONSTANT), _reshape, types=(*ALL_TYPES, "uint8", "int32"), micro=_SMALL),
+    movement_rule("SQUEEZE", (DATA,), _reshape, quantizes_as="RESHAPE", micro=_SMALL),
+    movement_rule("EXPAND_DIMS", (DATA, CONSTANT), _reshape, quantizes_as="RESHAPE", micro=_SMALL),
     movement_rule("TRANSPOSE", (DATA, CONSTANT), _transpose, max_axes=5, micro=_SMALL),
     movement_rule("SLICE", (DATA, CONSTANT, CONSTANT), _slice, max_axes=5),
     movement_rule(
         "STRIDED_SLICE", (DATA, CONSTANT, CONSTANT, CONSTANT), _strided_slice, max_axes=4, check=_check_strided_slice
     ),
     movement_rule("SPLIT", (CONSTANT, DATA), _split, micro=_SMALL),
-    movement_rule("SPLIT_V", (DATA, CONSTANT, CONSTANT), _split, micro=_SMALL),
+    movement_rule("SPLIT_V", (DATA, CONSTANT, CONSTANT), _split, quantizes_as="UNPACK", micro=_SMALL),
     movement_rule("UNPACK", (DATA,), _unpack),
 )

@@ -10,7 +10,7 @@ from edgekit.compiler.ir.records import Macro, Pointer
 from edgekit.compiler.ir.refusals import checked_factor, refuse, require_equal_scales, require_shape
 from edgekit.compiler.ir.views import View
 from edgekit.compiler.kernels.elementwise import Contiguous
-from edgekit.compiler.kernels.pool import AVERAGE, MAX, MEAN, PoolAxis, PoolLayer
+from edgekit.compiler.kernels.pool import AVERAGE, MAX, MEAN, SUM, PoolAxis, PoolLayer
 from edgekit.compiler.kernels.windows import Axis, axes_of
 from edgekit.compiler.operators.builder import Builder
 from edgekit.compiler.operators.real import as_images, past_frames, tf, window_geometry
@@ -71,6 +71,12 @@ def _lower_mean(builder: Builder, op: Operator) -> None:
     _add_pool(builder, op, view, axes, MEAN, factor)
 
 
+def _lower_sum(builder: Builder, op: Operator) -> None:
+    x, _, y = builder.operands(op, 2)
+    view, axes = _reduced_axes_together(builder, op)
+    _add_pool(builder, op, view, axes, SUM if y.is_float else MEAN, checked_factor(op, x.scale / y.scale))
+
+
 def _add_pool(
     builder: Builder, op: Operator, view: View, axes: tuple[Axis, Axis], mode: Macro, factor: Factor | None = None
 ) -> None:
@@ -117,6 +123,13 @@ RULES = (
         inputs=(DATA, CONSTANT),
         evaluate=lambda op, inputs, shapes: tf.reduce_mean(inputs[0], past_frames(inputs[1][0])),
         lower=_lower_mean,
+        micro=Micro(scratch_bytes=_micro_reduction_scratch, litert_agrees=False),
+    ),
+    OperatorRule(
+        name="SUM",
+        inputs=(DATA, CONSTANT),
+        evaluate=lambda op, inputs, shapes: tf.reduce_sum(inputs[0], past_frames(inputs[1][0])),
+        lower=_lower_sum,
         micro=Micro(scratch_bytes=_micro_reduction_scratch, litert_agrees=False),
     ),
     OperatorRule(

@@ -1,4 +1,4 @@
-"""RELU, RELU6, LEAKY_RELU and QUANTIZE. On integers, each is a change of scale and a clamp."""
+"""RELU, RELU6 and LEAKY_RELU. On integers, each is a change of scale and a clamp."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -12,15 +12,11 @@ from edgekit.compiler.kernels.rescale import RescaleLayer
 from edgekit.compiler.operators.builder import Builder
 from edgekit.compiler.operators.elementwise import add_unary, lower_float_function
 from edgekit.compiler.operators.real import tf
-from edgekit.compiler.operators.rule import INTEGERS, Micro, OperatorRule, Value
+from edgekit.compiler.operators.rule import Micro, OperatorRule, Value
 from edgekit.graph.model import Activation, Operator
 from edgekit.graph.tensor import Tensor
 
 Rescale = Callable[[Operator, Tensor, Tensor], RescaleLayer]
-
-
-def _requantize(op: Operator, x: Tensor, y: Tensor) -> RescaleLayer:
-    return RescaleLayer.of(x, y, checked_factor(op, x.scale / y.scale), fx.activation_range(Activation.NONE, y))
 
 
 def _relu(op: Operator, x: Tensor, y: Tensor) -> RescaleLayer:
@@ -71,11 +67,5 @@ RULES = (
     replace(
         rescaling_rule("LEAKY_RELU", _leaky_relu, lambda op, x: tf.nn.leaky_relu(x, op.options["alpha"])),
         quantizes_as="RELU",
-    ),
-    replace(
-        rescaling_rule("QUANTIZE", _requantize, lambda op, x: x),
-        types=INTEGERS,
-        conversions=(("int8", "int16"), ("int16", "int8")),
-        micro=Micro(),
     ),
 )

@@ -28,9 +28,11 @@ class Role(Enum):
     CONSTANT = auto()
     """Weights, axes or sizes, which must be known when the model is compiled."""
     OPTIONAL_CONSTANT = auto()
+    STATE = auto()
+    """A variable tensor, which the operator updates in place."""
 
 
-DATA, CONSTANT, OPTIONAL_CONSTANT = Role.DATA, Role.CONSTANT, Role.OPTIONAL_CONSTANT
+DATA, CONSTANT, OPTIONAL_CONSTANT, STATE = Role
 
 
 class Scales(Enum):
@@ -93,6 +95,8 @@ class OperatorRule:
     conversions: tuple[tuple[str, str], ...] = ()
     """Further pairs of a data type and an output type that differ."""
     max_axes: int = 6
+    applies_activation: bool = False
+    """Whether its fused activation is part of its own formula, and not a clamp of the output."""
     check: Callable[[Operator, Sequence[Tensor], Tensor], None] = lambda op, data, output: None
     """Raises for whatever else it cannot take."""
 
@@ -100,7 +104,7 @@ class OperatorRule:
     evaluate: Callable[[Operator, Sequence[Value], Shapes], Value | list[Value]] | None
     """Its outputs in real arithmetic, before any fused activation, from its inputs and its outputs' shapes.
 
-    The result is reshaped afterwards. It is None for an operator that no float model has.
+    The result is reshaped afterwards. It is None for an operator that edgekit does not quantize.
     """
     scales: Scales = Scales.OWN
     adjust_range: Callable[[Graph, Operator, Mapping[int, Range], int], Range | None] | None = None
@@ -108,12 +112,16 @@ class OperatorRule:
     quantizes_as: str | None = None
     """An operator with the same rule, for one that the quantizer library does not know."""
     weights: WeightLayout | None = None
+    int8_input: int | None = None
+    """The position of a constant input that stays int8 at 16x8, for an operator without `weights`."""
 
     # Compilation.
     lower: Callable[[Builder, Operator], None]
     """Adds the kernel calls that compute it."""
     on_int8: Callable[[Operator, Sequence[Tensor], Tensor, Sequence[np.ndarray]], np.ndarray] | None = None
     """For an element-wise operator: the stored outputs for these stored inputs. With it, it can become a table."""
+    rearrange: Callable[[Operator, Sequence[Any], Shapes], list[np.ndarray]] | None = None
+    """For an operator that only moves elements: its outputs in NumPy, with which constants are folded."""
     is_costly: bool = False
     """Whether the estimate of a model's cost counts its outputs."""
     is_internal: bool = False

@@ -10,7 +10,7 @@ import numpy as np
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.records import Array, Int32, Pointer, Record
-from edgekit.compiler.ir.refusals import checked_factor, refuse_scales
+from edgekit.compiler.ir.refusals import checked_factor, refuse, refuse_scales
 from edgekit.compiler.kernels.elementwise import Contiguous
 from edgekit.compiler.operators.builder import Builder
 from edgekit.compiler.operators.elementwise import add_unary, lower_float_function
@@ -76,7 +76,12 @@ def sigmoid_layer(op: Operator, x: Tensor, y: Tensor) -> SigmoidLayer:
         multiplier, shift = x.scale * 4096 * 3, 0
         while multiplier <= 32767 / 2:
             multiplier, shift = 2 * multiplier, shift + 1
-    if shift > 30 or multiplier >= 65536 or abs(math.log2(gate.scale) + 15) >= 1e-3:
+    if multiplier >= 65536:
+        cause = f"has an input scale of {x.scale:.3g}, which overflows TFLite Micro's arithmetic for this function"
+        raise refuse(
+            op, cause, "Quantize the model again, on real input and real states, or give edgekit the float model"
+        )
+    if shift > 30 or abs(math.log2(gate.scale) + 15) >= 1e-3:
         raise refuse_scales(op)
     factor = product_factor(op, x, gate, y) if op.name == "SILU" else Factor.of(0)
     return SigmoidLayer(curve=_curve(), count=y.size, multiplier=int(multiplier), shift=shift, factor=factor)

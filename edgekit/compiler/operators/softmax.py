@@ -44,13 +44,17 @@ def _lower(builder: Builder, op: Operator) -> None:
         raise refuse(op, f"has {count} classes, more than TFLite Micro can sum in {x.dtype}", "Use a wider type")
     if y.is_float:
         bind = Contiguous("ek_softmax_f32", (float(beta), rows, count))
+    elif x.dtype != y.dtype:
+        if y.zero_point != -32768:
+            raise refuse_scales(op)
+        bind = Contiguous("ek_softmax_s8_s16", (_int8_exponentials(op, x), rows, count), in_place=False)
     elif y.dtype == np.int8:
         if (y.scale, y.zero_point) != (1 / 256, -128):
             raise refuse_scales(op)
         layer = Int8SoftmaxLayer(exps=_int8_exponentials(op, x), rows=rows, count=count)
         bind = Contiguous("ek_softmax_s8", (Pointer(layer),))
     else:
-        if abs(y.scale * 32768 - 1) > 1e-3:
+        if abs(y.scale * 32768 - 1) > 1e-3 or x.zero_point or y.zero_point:
             raise refuse_scales(op)
         factor = checked_factor(op, x.scale * beta / (10 / 65535), max_shift=15)
         exps, reciprocals = _int16_curves()
@@ -97,6 +101,7 @@ def _micro_tables(op: Operator, inputs: Sequence[Tensor], output: Tensor) -> int
 RULES = (
     OperatorRule(
         name="SOFTMAX",
+        conversions=(("int8", "int16"),),
         evaluate=lambda op, inputs, shapes: tf.nn.softmax(inputs[0] * op.options["beta"]),
         scales=Scales.ZERO_TO_ONE,
         lower=_lower,

@@ -65,7 +65,11 @@ def _check_types(op: Operator, layout: WeightLayout, x: Tensor, w: Tensor, bias:
     biases = {"float32": ["float32"], "int8": ["int32"], "int16": biases_of_int16}[x.dtype.name]
     if w.dtype != (np.float32 if x.is_float else np.int8) or (bias and bias.dtype.name not in biases):
         types = f"{x.dtype} inputs, {w.dtype} weights and {f'an {bias.dtype}' if bias else 'no'} bias"
-        raise refuse(op, f"has {types}, which TFLite Micro does not combine", "Quantize the model again")
+        raise refuse(
+            op,
+            f"has {types}, which TFLite Micro does not combine",
+            "Give edgekit the float model, or one that is quantized in full",
+        )
     is_scaled_otherwise = len(w.scales) > 1 and w.axis != layout.channel_axis
     if not x.is_float and (not w.scales or any(w.zero_points) or is_scaled_otherwise):
         raise refuse(op, "needs symmetric weights, scaled by tensor or by output channel", "Quantize the model again")

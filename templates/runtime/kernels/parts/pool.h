@@ -17,7 +17,8 @@ typedef struct {
 enum {
     EK_POOL_MAX,
     EK_POOL_AVERAGE,
-    EK_POOL_MEAN
+    EK_POOL_MEAN,
+    EK_POOL_SUM /* only in float32 */
 };
 
 /* Input and output are contiguous: [batch][y][x][channel]. */
@@ -26,7 +27,7 @@ typedef struct {
     ek_pool_axis x;     /* the width */
     int32_t batches;    /* the number of images */
     int32_t channels;   /* of the input, and of the output */
-    int32_t mode;       /* EK_POOL_MAX, EK_POOL_AVERAGE or EK_POOL_MEAN */
+    int32_t mode;       /* one of the four above */
     ek_factor factor;   /* scales the sum of an integer mean */
     int32_t offset;     /* is added to that sum before it is scaled */
     int32_t zero_point; /* is added to it afterwards */
@@ -57,7 +58,8 @@ EK_INLINE void ek_pool_window(const ek_pool_layer *l, const void *input, int32_t
         }
     }
     if (size == 4) {
-        *(ek_f32 *)out = ek_clamp_f32(l->mode == EK_POOL_MAX ? real_largest : real_sum / (float)count, l->low, l->high);
+        const float total = l->mode == EK_POOL_SUM ? real_sum : real_sum / (float)count;
+        *(ek_f32 *)out = ek_clamp_f32(l->mode == EK_POOL_MAX ? real_largest : total, l->low, l->high);
         return;
     }
     if (l->mode == EK_POOL_MAX) {
