@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from edgekit.common.rendering import c_number
-from edgekit.compiler.ir.layers import EXTENSIONS, Assembly, Extension, Generated, Layer
+from edgekit.compiler.ir.layers import EXTENSIONS, Assembly, Extension, Layer
 from edgekit.compiler.ir.network import Network
 from edgekit.compiler.ir.records import Array, End, InnerLoop, Kernel, Macro, Pointer, Record, RecordArray
 from edgekit.compiler.ir.views import View, round_up
@@ -112,7 +112,9 @@ class Emitter:
         for build, kernel in generated.items():
             self._builds = Builds([build])
             views = [self._address(view) for view in call.arguments if isinstance(view, View)]
-            arguments = (self._packed(kernel, build, packed_name), *views, *last)[: len(kernel.function.parameters)]
+            constants = [] if kernel.packed is None else [self._packed(kernel.packed, build, packed_name)]
+            constants += map(self._expression, kernel.tables)
+            arguments = (*constants, *views, *last)[: len(kernel.function.parameters)]
             calls.setdefault(CallText(self._function(kernel.function, build), arguments, True), Builds()).add(build)
         self._builds = Builds(build for build in BUILDS if build not in generated)
         arguments = (*map(self._expression, call.arguments), *last)
@@ -126,12 +128,10 @@ class Emitter:
             self.functions[build][function] = function.name + (f"_{count}" if count > 1 else "")
         return self.functions[build][function]
 
-    def _packed(self, kernel: Generated, build: Extension, name: str) -> str:
+    def _packed(self, packed: np.ndarray, build: Extension, name: str) -> str:
         """The constants of a generated kernel have one name in both builds, and different contents."""
-        if not kernel.packed.size:
-            return "NULL"
-        constant = Constant(name, round_up(kernel.packed.nbytes), kernel.packed, builds=Builds([build]))
-        return self.constants.setdefault((build, kernel.packed.tobytes()), constant).name
+        constant = Constant(name, round_up(packed.nbytes), packed, builds=Builds([build]))
+        return self.constants.setdefault((build, packed.tobytes()), constant).name
 
     def _expression(self, value: Any) -> str:
         match value:

@@ -84,6 +84,11 @@ class Program:
                 (emitter.names.buffers[buffer], tensors[state].zero_point, round_up(buffer.nbytes))
                 for state, buffer in self._network.states.items()
             ],
+            "initial_states": [
+                (emitter.names.buffers[buffer], tensors[state].initial)
+                for state, buffer in self._network.states.items()
+                if tensors[state].initial is not None
+            ],
             "shared_header": _SHARED_HEADER,
             "builds": BUILDS,
             "kernels": _gathered(emitter.kernels),

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from edgekit.compiler.assembly.code import LOW_OVERHEAD, Access, Holds, Item, Loop, Seek, add
+from edgekit.compiler.assembly.code import LOW_OVERHEAD, Access, Holds, Item, Loop, Seek, add, predicated
 
 _LONGEST_LOW_OVERHEAD_LOOP = 1000
 """In instructions. Its branch reaches back 4,094 bytes."""
@@ -102,9 +102,8 @@ class _Resolver:
             self.lines.append(instruction.replace(" ", f" {pointer}!, ", 1))
             self._positions[pointer] = _end(access)
             return
-        if access.is_predicated:
-            self.lines.append("vpst")
-            instruction = instruction.replace(".", "t.", 1)
+        *before, instruction = predicated(instruction, access.is_predicated).split("\n")
+        self.lines += before
         self._last[pointer] = _Written(len(self.lines), instruction, offset, steps)
         second = f", {access.index}" if access.index else f", #{offset}" if offset else ""
         self.lines.append(f"{instruction}, [{pointer}{second}]")

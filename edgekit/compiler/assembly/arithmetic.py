@@ -13,7 +13,9 @@ Clamp = tuple[int, int]
 class Steps:
     """Collects the steps of a formula and the constants that they name, for either instruction set."""
 
-    def __init__(self, extension: Extension, size: int) -> None:
+    def __init__(self, extension: Extension, size: int, input_size: int | None = None) -> None:
+        """The sizes are the bytes of an element of the output, and of the inputs if that differs."""
+        self._sizes = input_size or size, size
         self.is_helium, self.size = extension == "EK_HELIUM", size
         self.lines: list[str] = []
         self.scalars: dict[str, int] = {}
@@ -65,7 +67,7 @@ class Steps:
         self.limit(x, clamp)
 
     def formula(self, name: str, variables: Sequence[str], lanes: int = 4, table: Array | None = None) -> Formula:
-        return Formula(name, self.size, tuple(self.lines), tuple(variables), lanes, self.scalars, self.vectors, table)
+        return Formula(name, self._sizes, tuple(self.lines), tuple(variables), lanes, self.scalars, self.vectors, table)
 
 
 def linear(extension: Extension, *, a_factor: int, b_factor: int, offset: int, shift: int) -> Formula:
@@ -108,7 +110,9 @@ def add(
     else:
         a_offset, b_offset = ("a_offset", "b_offset") if size == 1 else ("zero_point", "zero_point")
         steps.add(f"add {{a}}, {a_offset}, {{a}}, lsl #{bits}", **{a_offset: offsets[0]})
-        steps.add(f"{'add' if signs[1] > 0 else 'sub'} {{b}}, {b_offset}, {{b}}, lsl #{bits - 1}", **{b_offset: offsets[1]})
+        steps.add(
+            f"{'add' if signs[1] > 0 else 'sub'} {{b}}, {b_offset}, {{b}}, lsl #{bits - 1}", **{b_offset: offsets[1]}
+        )
         steps.scale("{a}", a_factor, "a_", addend="{b}")
         if signs[0] < 0:
             steps.lines.insert(-2, "rsb {a}, {a}, #0")
@@ -117,14 +121,15 @@ def add(
 
 
 def multiply(
-    extension: Extension, *, size: int, zero_points: tuple[int, int, int], factor: Factor, clamp: Clamp
+    extension: Extension, *, sizes: tuple[int, int], zero_points: tuple[int, int, int], factor: Factor, clamp: Clamp
 ) -> Formula | None:
     """See parts/mul.h. Helium loads eight lanes, and multiplies the even ones and the odd ones apart."""
     if factor.shift >= 0:
         return None
-    steps = Steps(extension, size)
+    input_size, size = sizes
+    steps = Steps(extension, size, input_size)
     subtract = "vsub.i16" if steps.is_helium else "sub"
-    if size == 1:
+    if input_size == 1:
         steps.add(f"{subtract} {{a}}, {{a}}, a_zero_point", a_zero_point=zero_points[0])
         steps.add(f"{subtract} {{b}}, {{b}}, b_zero_point", b_zero_point=zero_points[1])
     if not steps.is_helium:
@@ -151,26 +156,45 @@ def rescale(extension: Extension, *, gain: int, factor: Factor, clamp: Clamp) ->
     return steps.formula("rescale", "a")
 
 
-def sigmoid(
-    extension: Extension, *, name: str, curve: Array, multiplier: int, shift: int, factor: Factor
-) -> Formula | None:
-    """See parts/sigmoid.h. `name` is logistic, tanh or silu. The DSP instructions would gain little here."""
+def saturating_add(extension: Extension, *, clamp: Clamp) -> Formula:
+    """The sum of two int16 with one scale."""
     steps = Steps(extension, 2)
-    if not steps.is_helium or (name == "silu" and factor.shift >= 0):
+    steps.add("vqadd.s16 {a}, {a}, {b}" if steps.is_helium else "add {a}, {a}, {b}")
+    steps.limit("{a}", clamp, bits=16)
+    return steps.formula("sum", "ab", lanes=8)
+
+
+def sigmoid(extension: Extension, *, name: str, curve: Array, gain: tuple[int, int], factor: Factor) -> Formula | None:
+    """See parts/sigmoid.h. `name` is logistic, tanh or silu. `gain` is the input's multiplier and its right shift.
+
+    Both sides of the curve meet where the scaled input is 0, so the sign of the input itself can choose between them.
+    """
+    if name == "silu" and factor.shift >= 0:
         return None
-    bits, dropped, last_point = (8, 8, 255) if name == "tanh" else (9, 10, 254)
-    steps.add("vmul.i32 {y}, {a}, gain", "vrshl.s32 {y}, gain_shift", gain=multiplier, gain_shift=-shift)
-    steps.add("vdup.32 {at}, limit", "vabs.s32 {y}, {y}", "vmin.s32 {y}, {y}, {at}", limit=last_point << bits)
-    steps.add(f"vshr.u32 {{at}}, {{y}}, #{bits}", "vldrw.u32 {point}, [table, {at}, uxtw #2]")
-    # The rest of the input times the rise, plus the point's value.
-    steps.add("vmla.s32 {y}, {at}, minus_step", "vmullb.u16 {y}, {y}, {point}", minus_step=-(1 << bits))
-    steps.add("vshr.u32 {point}, {point}, #16", f"vshl.i32 {{point}}, {{point}}, #{bits}", "vadd.i32 {y}, {y}, {point}")
-    steps.add(f"vrshr.u32 {{y}}, {{y}}, #{dropped}", unit=2**15)
-    if name == "tanh":
-        steps.add("vsub.i32 {y}, {y}, unit", "vpt.s32 lt, {a}, zr\nvnegt.s32 {y}, {y}")
+    steps, (multiplier, shift) = Steps(extension, 2), gain
+    bits, dropped, limit = (8, 8, 255 << 8) if name == "tanh" else (9, 10, 254 << 9)
+    if steps.is_helium:
+        steps.add("vmul.i32 {y}, {a}, gain", "vrshl.s32 {y}, gain_shift", gain=multiplier, gain_shift=-shift)
+        steps.add("vdup.32 {at}, limit", "vabs.s32 {y}, {y}", "vmin.s32 {y}, {y}, {at}", limit=limit)
+        steps.add(f"vshr.u32 {{at}}, {{y}}, #{bits}", "vldrw.u32 {point}, [table, {at}, uxtw #2]")
+        steps.add("vmla.s32 {y}, {at}, minus_step", "vmullb.u16 {y}, {y}, {point}", minus_step=-(1 << bits))
+        steps.add("vshr.u32 {point}, {point}, #16", f"vshl.i32 {{point}}, {{point}}, #{bits}")
+        steps.add("vadd.i32 {y}, {y}, {point}", f"vrshr.u32 {{y}}, {{y}}, #{dropped}", unit=2**15)
+        if name == "tanh":
+            steps.add("vsub.i32 {y}, {y}, unit", "vpt.s32 lt, {a}, zr\nvnegt.s32 {y}, {y}")
+        else:
+            steps.add("vptt.s32 lt, {a}, zr\nvnegt.s32 {y}, {y}\nvaddt.i32 {y}, {y}, unit")
     else:
-        steps.add("vptt.s32 lt, {a}, zr\nvnegt.s32 {y}, {y}\nvaddt.i32 {y}, {y}, unit")
+        steps.add("mla {y}, {a}, gain, half", gain=multiplier, half=1 << shift >> 1)
+        steps.add(f"asrs {{y}}, {{y}}, #{shift}" if shift else "cmp {y}, #0", "it mi", "rsbmi {y}, {y}, #0")
+        steps.add(f"cmp {{y}}, #{limit}", "it gt", f"movgt {{y}}, #{limit}")
+        steps.add(f"lsr {{at}}, {{y}}, #{bits}", "ldr {point}, [table, {at}, lsl #2]")
+        steps.add(f"ubfx {{y}}, {{y}}, #0, #{bits}", "smulbb {y}, {y}, {point}")
+        steps.add("lsr {point}, {point}, #16", f"add {{y}}, {{y}}, {{point}}, lsl #{bits}")
+        steps.add(f"add {{y}}, {{y}}, #{1 << dropped - 1}", f"lsr {{y}}, {{y}}, #{dropped}", "cmp {a}, #0")
+        steps.add("ite lt" if name == "tanh" else "it lt", "rsblt {y}, {y}, #32768")
+        steps.add(*["subge {y}, {y}, #32768"] * (name == "tanh"))
     if name == "silu":
-        steps.add("vmul.i32 {y}, {y}, {a}")
+        steps.add(f"{'vmul.i32' if steps.is_helium else 'mul'} {{y}}, {{y}}, {{a}}")
         steps.requantize("{y}", factor, 0, (-(2**15), 2**15 - 1))
     return steps.formula(name, ["y", "a", "at", "point"], table=curve)

@@ -76,13 +76,29 @@ def loop(body: Sequence[Item], turns: int, counter: str | Counter, **advances: i
     """`counter` may be the name of a register. A loop of one turn is just its body."""
     if turns <= 1:
         return list(body) if turns == 1 else []
-    if isinstance(counter, str):
-        counter = Counter(constant(counter, turns), [f"subs {counter}, #1"])
-    return [Loop(body, turns, counter, advances)]
+    return [Loop(body, turns, counter_in(counter, turns) if isinstance(counter, str) else counter, advances)]
+
+
+def counter_in(register: str, turns: int) -> Counter:
+    return Counter(constant(register, turns), [f"subs {register}, #1"])
+
+
+def low_overhead(turns: int) -> Counter:
+    return Counter(constant("lr", turns), [], LOW_OVERHEAD)
 
 
 def low_overhead_loop(body: Sequence[Item], turns: int, **advances: int) -> list[Item]:
-    return loop(body, turns, Counter(constant("lr", turns), [], LOW_OVERHEAD), **advances)
+    return loop(body, turns, low_overhead(turns), **advances)
+
+
+def first_lanes(count: int, bits: int) -> list[Step]:
+    """Makes predicated instructions touch only so many lanes. It overwrites the register `spare`."""
+    return [*constant("spare", count), f"vctp.{bits} spare"]
+
+
+def predicated(instruction: str, is_partial: bool = True) -> str:
+    """The instruction, limited to the lanes that the last `vctp` chose if the vector is partial."""
+    return "vpst\n" + instruction.replace(".", "t.", 1) if is_partial else instruction
 
 
 def constant(register: str, value: int) -> list[str]:

@@ -19,8 +19,8 @@ class Formula:
     """The steps find the inputs in `{a}` and `{b}`, and leave the result in the first of `variables`."""
 
     name: str
-    size: int
-    """The bytes of an element."""
+    sizes: tuple[int, int]
+    """The bytes of an element of the inputs, and of the output."""
     steps: tuple[str, ...]
     variables: tuple[str, ...] = ("a", "b")
     lanes: int = 4
@@ -57,8 +57,8 @@ def generate(formulas: Formulas, walk: Walk, extension: Extension) -> Generated 
         return None
     tables = (formula.table,) if formula.table else ()
     parameters = ("packed", *["table"] * len(tables), *walk.pointers)
-    variables = len(formula.variables) if extension == "EK_DSP" else 0
-    if len(parameters) + len(formula.scalars) + variables > len(SCALARS):
+    others = len(formula.variables) if extension == "EK_DSP" else 1
+    if len(parameters) + len(formula.scalars) + others > len(SCALARS):
         return None
     signature = Signature(f"{formula.name}_{walk.count}", f"{walk.lines} x {walk.count} elements.", parameters)
     assembly = _function(signature, formula, tuple(formula.vectors), tuple(formula.scalars), walk, extension)
@@ -67,20 +67,27 @@ def generate(formulas: Formulas, walk: Walk, extension: Extension) -> Generated 
 
 @lru_cache(maxsize=1024)
 def _function(
-    signature: Signature, formula: Formula, vectors: Sequence[str], scalars: Sequence[str], walk: Walk, extension: Extension
+    signature: Signature,
+    formula: Formula,
+    vectors: Sequence[str],
+    scalars: Sequence[str],
+    walk: Walk,
+    extension: Extension,
 ) -> Assembly:
     """The register `spare` is that of `packed`, once the constants are loaded."""
     registers = {"spare": "r0"} | assign([*signature.parameters, *scalars], SCALARS)
     items: list[Item] = []
     for k, vector in enumerate(vectors):
-        items += [Access(f"ldr {scalars[0]}", "packed", 4 * k), f"vdup.32 {vector}, {scalars[0]}"]
-    items.append(Access(f"ldm {listed(scalars)}", "packed", 4 * len(vectors)))
+        items += [Access("ldr lr", "packed", 4 * k), f"vdup.32 {vector}, lr"]
+    items += [Access(f"ldm {listed(scalars)}", "packed", 4 * len(vectors))] * bool(scalars)
     if extension == "EK_HELIUM":
         sets = min(_COPIES, (len(VECTORS) - len(vectors)) // len(formula.variables))
         registers |= assign([*vectors, *(f"{name}_{k}" for k in range(sets) for name in formula.variables)], VECTORS)
         line = _in_vectors(formula, walk, registers, sets)
     else:
-        registers |= assign(formula.variables, SCALARS[len(signature.parameters) + len(scalars) :])
+        registers |= assign(
+            [f"{name}_0" for name in formula.variables], SCALARS[len(signature.parameters) + len(scalars) :]
+        )
         line = _in_scalars(formula, walk)
     frame = Frame(*["lines"] * (walk.lines > 1))
     if walk.lines > 1:
@@ -89,43 +96,48 @@ def _function(
     return function(signature, registers, items + line, frame.nbytes)
 
 
+def _advances(formula: Formula, walk: Walk, elements: int) -> dict[str, int]:
+    return dict.fromkeys(walk.pointers, elements * formula.sizes[0]) | {"output": elements * formula.sizes[1]}
+
+
 def _in_vectors(formula: Formula, walk: Walk, registers: Mapping[str, str], sets: int) -> list[Item]:
     """There are `sets` sets of registers for the formula's variables."""
-    letter, bits, vector_bytes = "bh"[formula.size - 1], 128 // formula.lanes, formula.lanes * formula.size
+    bits, (input_letter, output_letter) = 128 // formula.lanes, ("bh"[size - 1] for size in formula.sizes)
 
     def vector(number: int) -> list[Step]:
         names = {name: f"{name}_{number % sets}" for name in formula.variables}
-        position, lanes = number * vector_bytes, walk.count - number * formula.lanes
-        is_partial = lanes < formula.lanes
-        limit = first_lanes(lanes, bits) if is_partial else []
-        loads = [
-            Access(f"vldr{letter}.s{bits} {names[name]}", pointer, position, is_predicated=is_partial)
-            for name, pointer in zip("ab", walk.pointers[:-1], strict=False)
-        ]
-        store = Access(f"vstr{letter}.{bits} {names[formula.variables[0]]}", "output", position, is_predicated=is_partial)
-        # The steps may have predicates of their own.
+        positions, lanes = _advances(formula, walk, number * formula.lanes), walk.count - number * formula.lanes
+
+        def access(instruction: str, name: str, pointer: str) -> Access:
+            return Access(f"{instruction} {names[name]}", pointer, positions[pointer], is_predicated=bool(limit))
+
+        limit = first_lanes(lanes, bits) if lanes < formula.lanes else []
+        loads = [access(f"vldr{input_letter}.s{bits}", *pair) for pair in zip("ab", walk.pointers[:-1], strict=False)]
+        store = access(f"vstr{output_letter}.{bits}", formula.variables[0], "output")
+        # The steps may set predicates of their own.
         return [*limit, *loads, *(step.format(**names) for step in formula.steps), *limit[-1:], store]
 
     def scheduled(numbers: range) -> list[Step]:
         return schedule(registers, [step for number in numbers for step in vector(number)])
 
-    turns = walk.count // (_COPIES * formula.lanes)
-    advances = dict.fromkeys(walk.pointers, _COPIES * vector_bytes)
+    turns, advances = walk.count // (_COPIES * formula.lanes), _advances(formula, walk, _COPIES * formula.lanes)
     items = low_overhead_loop(scheduled(range(_COPIES)), turns, **advances) if turns else []
     return [*items, *scheduled(range(turns * _COPIES, -(-walk.count // formula.lanes)))]
 
 
 def _in_scalars(formula: Formula, walk: Walk) -> list[Item]:
-    letter, names = "bh"[formula.size - 1], {name: name for name in formula.variables}
+    input_letter, output_letter = ("bh"[size - 1] for size in formula.sizes)
+    names = {name: f"{name}_0" for name in formula.variables}
 
     def elements(numbers: range) -> list[Item]:
         items: list[Item] = []
-        for position in (number * formula.size for number in numbers):
-            inputs = zip("ab", walk.pointers[:-1], strict=False)
-            items += [Access(f"ldrs{letter} {name}", pointer, position) for name, pointer in inputs]
+        for positions in (_advances(formula, walk, number) for number in numbers):
+            for name, pointer in zip("ab", walk.pointers[:-1], strict=False):
+                items.append(Access(f"ldrs{input_letter} {names[name]}", pointer, positions[pointer]))
             items += [step.format(**names) for step in formula.steps]
-            items.append(Access(f"str{letter} {formula.variables[0]}", "output", position))
+            items.append(Access(f"str{output_letter} {names[formula.variables[0]]}", "output", positions["output"]))
         return items
 
-    turns, advances = walk.count // _COPIES, dict.fromkeys(walk.pointers, _COPIES * formula.size)
-    return loop(elements(range(_COPIES)), turns, "spare", **advances) + elements(range(turns * _COPIES, walk.count))
+    turns = walk.count // _COPIES
+    items = loop(elements(range(_COPIES)), turns, "spare", **_advances(formula, walk, _COPIES))
+    return items + elements(range(turns * _COPIES, walk.count))

@@ -13,8 +13,6 @@ from edgekit.compiler.ir.layers import Assembly
 SCALARS = ("r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r10", "r11", "r12", "lr")
 """All that a kernel may use. Firmware may reserve r9, even in interrupts, for its static base."""
 VECTORS = tuple(f"q{k}" for k in range(8))
-FIFTH_ARGUMENT = "[sp, #fifth_argument]"
-"""The first four arrive in r0 to r3."""
 
 Registers = Mapping[str, str]
 """The register that each name stands for. Names that are never needed together may share one."""
@@ -25,6 +23,11 @@ class Signature:
     name: str
     summary: str
     parameters: tuple[str, ...]
+
+
+def stack_argument(number: int) -> str:
+    """The address of an argument, counted from 0. The first four arrive in r0 to r3."""
+    return f"[sp, #pushed + {4 * (number - 4)}]"
 
 
 def assign(names: Sequence[str], registers: Sequence[str]) -> dict[str, str]:
@@ -43,15 +46,17 @@ def function(signature: Signature, registers: Registers, body: Sequence[Item], f
     doubles = f"{{d{2 * vectors[0]}-d{2 * vectors[-1] + 1}}}" if vectors else ""
     pushed = 4 * len(scalars) + 4 + (16 * (vectors[-1] - vectors[0] + 1) if vectors else 0) + frame_bytes
     lines = [
+        *(f"{name} .req {register}" for name, register in named.items()),
         f"push {{{', '.join([*scalars, 'lr'])}}}",
         *[f"vpush {doubles}"] * bool(vectors),
         *[f"sub sp, #{frame_bytes}"] * bool(frame_bytes),
-        *(line.replace(FIFTH_ARGUMENT, f"[sp, #{pushed}]") for line in lines),
+        *(line.replace("#pushed", f"#{pushed}") for line in lines),
         *[f"add sp, #{frame_bytes}"] * bool(frame_bytes),
         *[f"vpop {doubles}"] * bool(vectors),
         f"pop {{{', '.join([*scalars, 'pc'])}}}",
+        *(f".unreq {name}" for name in named),
     ]
-    return Assembly(signature.name, signature.summary, signature.parameters, tuple(named.items()), tuple(lines))
+    return Assembly(signature.name, signature.summary, signature.parameters, tuple(lines))
 
 
 def words(values: np.ndarray | Sequence[int]) -> np.ndarray:

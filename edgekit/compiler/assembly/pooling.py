@@ -71,10 +71,10 @@ class PoolShape:
 
     @property
     def signature(self) -> Signature:
-        x, y, channels = self.layer.x, self.layer.y, self.layer.channels
+        x, y, batches, channels = self.layer.x, self.layer.y, self.layer.batches, self.layer.channels
         return Signature(
             f"{'max' if self.takes_largest else 'sum'}_{channels}x{y.window * x.window}",
-            f"{self.layer.batches} x {y.outputs} x {x.outputs} windows of {y.window} x {x.window}, in {channels} channels.",
+            f"{batches} x {y.outputs} x {x.outputs} windows of {y.window} x {x.window}, in {channels} channels.",
             ("input", "output"),
         )
 
@@ -121,7 +121,9 @@ class PoolShape:
             image += counted(line, "lines", y.count, y.stride * line_bytes, output_line_bytes)
         return counted(image, "batches", layer.batches, layer.y.size * line_bytes, layer.y.outputs * output_line_bytes)
 
-    def taps(self, window: Window, visit: Callable[[list[int]], list[Step]], inner: Callable[[int], Counter]) -> list[Item]:
+    def taps(
+        self, window: Window, visit: Callable[[list[int]], list[Step]], inner: Callable[[int], Counter]
+    ) -> list[Item]:
         """`visit` gives the steps for the taps at some positions, and `inner` counts the turns of the inner loop.
 
         The outer loop needs the register `height`.

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from edgekit.compiler.assembly.code import Access, Step
+from edgekit.compiler.assembly.code import Access, Step, predicated
 from edgekit.compiler.assembly.function import Registers
 
 _SCALAR, _MEMORY, _INTEGER, _MULTIPLY = range(4)
@@ -62,7 +62,7 @@ def _facts(text: str) -> _Facts:
         reads.update(operands if _KEEPS_PART.match(line) or has_two_operands else operands[results:])
         writes.update(operands[:results])
         writes.update(["predicate"] * mnemonic.startswith(("vctp", "vpt")), ["flags"] * (mnemonic in ("subs", "cmp")))
-        writes.update(["sp"] * (mnemonic.startswith("str") and "sp" in operands))
+        writes.update(["sp"] * (mnemonic.startswith(("str", "vstr")) and "sp" in operands))
         reads.update(["predicate"] * mnemonic.startswith("vpst"))
     pipe, latency = next((pipe, latency) for start, pipe, latency in _KINDS if re.match(start, mnemonic))
     offsets = re.findall(r"\[\w+, ([a-z]\w*)", rest) if pipe == _MEMORY else []
@@ -82,7 +82,7 @@ def _text(step: Step) -> str:
         return step
     if isinstance(step, Access):
         address = f"{step.pointer}, {step.index}" if step.index else step.pointer
-        return "vpst\n" * step.is_predicated + f"{step.instruction}, [{address}]"
+        return predicated(f"{step.instruction}, [{address}]", step.is_predicated)
     return f"mov {step.pointer}, {step.pointer}"
 
 

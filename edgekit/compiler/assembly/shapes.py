@@ -16,7 +16,7 @@ HEADER_BYTES = 12
 
 @dataclass(frozen=True)
 class Requantizer:
-    """The steps that turn a layer's accumulators into outputs. The layer must be in the fast range.
+    """The steps that turn a layer's accumulators into outputs.
 
     An accumulator gets its bias, is multiplied by its multiplier, and is shifted by multiplying once more.
     """
@@ -28,6 +28,8 @@ class Requantizer:
     rounds_once: bool
     shifts: bool
     """It is false where the multipliers can take in the shifts without losing a bit."""
+    left_shift: int | None
+    """For a factor of a half or more, which all channels share. This shift comes before the multiplier."""
     corrects_halves: bool
     """Whether a negative value must lose 1 before its shift, so that halves round away from zero."""
     fits_16_bits: bool
@@ -37,13 +39,15 @@ class Requantizer:
     def of(cls, weights: IntegerWeights) -> "Requantizer":
         size = weights.output.dtype.itemsize
         is_exact = weights.rounds_once or _hides_negatives(weights) or (size == 1 and can_round_by_multiplying(weights))
+        left_shift = int(weights.shifts.max()) if weights.shifts.max() >= 0 else None
         return cls(
             size=size,
             has_table=weights.table is not None,
             has_clamp=size == 2 and (weights.low, weights.high) != (-(2**15), 2**15 - 1),
             rounds_once=weights.rounds_once,
-            shifts=not (weights.rounds_once and (weights.shifts >= -16).all()),
-            corrects_halves=not is_exact,
+            shifts=left_shift is None and not (weights.rounds_once and (weights.shifts >= -16).all()),
+            left_shift=left_shift,
+            corrects_halves=left_shift is None and not is_exact,
             fits_16_bits=size == 1 and fits_16_bits(weights),
         )
 
@@ -62,7 +66,7 @@ class Requantizer:
 
     def parameters(self, weights: IntegerWeights) -> np.ndarray:
         """[group][channel][bias, multiplier, shift]. The shift is a multiplier too, with 31 fractional bits."""
-        bits = -weights.shifts
+        bits = np.maximum(-weights.shifts, 0)
         if not self.shifts:
             return np.stack([weights.bias, weights.multipliers >> bits], axis=-1)
         rounds_away = not (self.rounds_once or self.corrects_halves or _hides_negatives(weights))
@@ -108,6 +112,8 @@ class Source:
 @dataclass(frozen=True)
 class ConvShape:
     product: Product
+    input_size: int
+    """The bytes of an element of the inputs."""
     sources: tuple[Source, ...]
     segments: tuple[Segment, ...]
     """The member `at` of each is the number of elements before it in the row."""

@@ -25,17 +25,17 @@ class Assembly:
     name: str
     summary: str
     parameters: tuple[str, ...]
-    registers: tuple[tuple[str, str], ...]
-    """Each name that the lines use, with its register."""
     lines: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
 class Generated:
-    """The function takes the packed constants, then the views of the portable call, and then any scratch."""
+    """The function takes any packed constants, its tables, the views of the portable call, and then any scratch."""
 
     function: Assembly
-    packed: np.ndarray
+    packed: np.ndarray | None = None
+    tables: tuple[Array, ...] = ()
+    """Constants that it shares with other layers."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -56,9 +56,14 @@ def _generate(weights: IntegerWeights, operands: ConvOperands, scratch: int, ext
     starts = accumulate((segment.count for segment in segments), initial=0)
     shape = ConvShape(
         product=Product.of(operands.output, depth, weights),
+        input_size=operands.first.itemsize,
         sources=tuple(sources),
         segments=tuple(replace(segment, at=start) for segment, start in zip(segments, starts, strict=False)),
         is_grouped=groups > 1,
         scratch=scratch,
     )
+    return generate_conv(shape, weights, extension)
+
+
+def generate_conv(shape: ConvShape, weights: IntegerWeights, extension: Extension) -> Generated | None:
     return (helium_conv if extension == "EK_HELIUM" else dsp_conv).generate(shape, weights)

@@ -2,10 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from edgekit.compiler.ir.layers import Argument, Call
+from edgekit.compiler.assembly import formula
+from edgekit.compiler.assembly.formula import Formulas, Walk
+from edgekit.compiler.ir.layers import Argument, Call, Extension, Generated
 from edgekit.compiler.ir.records import Array, Float32, Int32, Pointer, Record
 from edgekit.compiler.ir.views import View, loops
 
@@ -17,12 +20,20 @@ class Contiguous:
     function: str
     arguments: tuple[Argument, ...]
     in_place: bool = True
+    generate: Callable[[View, View, Extension], Generated | None] | None = None
+    """Gives the generated kernel for an input and an output."""
 
     def __call__(self, inputs: Sequence[View], output: View) -> Call | None:
         if not (inputs[0].is_contiguous() and output.is_contiguous()):
             return None
         arguments = (*self.arguments, inputs[0], output)
-        return Call(self.function, arguments, in_order="elements" if self.in_place else None)
+        generate = self.generate and partial(self.generate, inputs[0], output)
+        return Call(self.function, arguments, in_order="elements" if self.in_place else None, generate=generate)
+
+
+def from_formulas(formulas: Formulas) -> Callable[[View, View, Extension], Generated | None]:
+    """The `generate` of a `Contiguous` that applies a formula to each element."""
+    return lambda _, output, extension: formula.generate(formulas, Walk(1, output.index.size, (0, 0)), extension)
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +61,7 @@ class ByLines:
     function: str
     layer_for: Callable[[Pointer[Lines]], Record]
     """Gives the kernel's record once its lines are known."""
+    formulas: Formulas | None = None
 
     def __call__(self, inputs: Sequence[View], output: View) -> Call | None:
         nest = loops(*inputs, output)
@@ -58,7 +70,9 @@ class ByLines:
         lines, a_step, b_step, out_step = nest[1] if len(nest) == 2 else (1, 0, 0, 0)
         shape = Lines(lines=lines, count=nest[0][0], a_step=a_step, b_step=b_step, out_step=out_step)
         layer = self.layer_for(Pointer(shape, "shape"))
-        return Call(self.function, (Pointer(layer), *inputs, output), in_order="elements")
+        walk = Walk(lines, shape.count, (a_step, b_step, out_step))
+        generate = self.formulas and partial(formula.generate, self.formulas, walk)
+        return Call(self.function, (Pointer(layer), *inputs, output), in_order="elements", generate=generate)
 
 
 class FloatArithmeticLayer(Record, c_type="ek_binary_layer_f32"):

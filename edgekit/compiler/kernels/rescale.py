@@ -1,11 +1,14 @@
 """The kernel that changes the scale of integers. ReLUs and products with a number are special cases of it."""
 
+from functools import partial
+
 import numpy as np
 
+from edgekit.compiler.assembly import arithmetic
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.records import Int8, Int16, Int32, Pointer, Record
-from edgekit.compiler.kernels.elementwise import Contiguous
+from edgekit.compiler.kernels.elementwise import Contiguous, from_formulas
 from edgekit.graph.tensor import Tensor
 
 
@@ -21,7 +24,6 @@ class RescaleLayer(Record, c_type="ek_rescale_layer"):
     negative_sign: Int8
     input_size: Int8
     size: Int8
-    linear: Int8
 
     @classmethod
     def of(
@@ -47,13 +49,18 @@ class RescaleLayer(Record, c_type="ek_rescale_layer"):
             negative_sign=negative_sign,
             input_size=x.dtype.itemsize,
             size=y.dtype.itemsize,
-            linear=x.dtype == y.dtype and (negative_sign, negative_factor) == (1, factor),
         )
+
+    @property
+    def is_linear(self) -> bool:
+        """Whether it goes from int16 to int16 with one factor and no zero points."""
+        is_int16 = (self.input_size, self.size, self.input_zero_point, self.zero_point) == (2, 2, 0, 0)
+        return is_int16 and (self.negative_sign, self.negative) == (1, self.factor)
 
     @property
     def changes_nothing(self) -> bool:
         clamps = (self.low, self.high) != (-32768, 32767)
-        return bool(self.linear) and (self.factor, self.gain) == (Factor.of(1), 1) and not clamps
+        return self.is_linear and (self.factor, self.gain) == (Factor.of(1), 1) and not clamps
 
     def apply(self, values: np.ndarray) -> np.ndarray:
         """What the kernel gives for these stored values."""
@@ -63,4 +70,5 @@ class RescaleLayer(Record, c_type="ek_rescale_layer"):
         return np.clip(fx.wrap(scaled + self.zero_point), self.low, self.high)
 
     def bind(self) -> Contiguous:
-        return Contiguous("ek_rescale", (Pointer(self),))
+        formulas = partial(arithmetic.rescale, gain=self.gain, factor=self.factor, clamp=(self.low, self.high))
+        return Contiguous("ek_rescale", (Pointer(self),), generate=from_formulas(formulas) if self.is_linear else None)

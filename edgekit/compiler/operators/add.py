@@ -3,9 +3,11 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from edgekit.compiler.assembly import arithmetic
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.layers import type_suffix
@@ -114,7 +116,17 @@ def _general(op: Operator, a: Tensor, b: Tensor, y: Tensor) -> ByLines:
             high=high,
         )
 
-    return ByLines(f"ek_add_{type_suffix(y.dtype)}", layer_for)
+    formulas = partial(
+        arithmetic.add,
+        size=y.dtype.itemsize,
+        a_factor=factor,
+        signs=(fine_sign, coarse_sign),
+        offsets=(-fine.zero_point << steps.bits, -coarse.zero_point * coarse_gain),
+        factor=steps.output,
+        zero_point=y.zero_point,
+        clamp=(low, high),
+    )
+    return ByLines(f"ek_add_{type_suffix(y.dtype)}", layer_for, formulas)
 
 
 def _as_linear_formula(op: Operator, a: Tensor, b: Tensor, y: Tensor) -> ByLines | None:
@@ -144,6 +156,7 @@ def _as_linear_formula(op: Operator, a: Tensor, b: Tensor, y: Tensor) -> ByLines
     return ByLines(
         "ek_linear_s8",
         lambda shape: LinearLayer(shape=shape, a_factor=a_factor, b_factor=b_factor, offset=offset, shift=shift),
+        partial(arithmetic.linear, a_factor=a_factor, b_factor=b_factor, offset=offset, shift=shift),
     )
 
 

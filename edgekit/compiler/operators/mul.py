@@ -1,9 +1,11 @@
 """MUL."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
+from edgekit.compiler.assembly import arithmetic
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.layers import type_suffix
@@ -65,7 +67,15 @@ def _lower(builder: Builder, op: Operator) -> None:
             high=high,
         )
 
-    add_broadcasting(builder, op, ByLines(f"ek_mul_{type_suffix(y.dtype)}", layer_for))
+    zero_points = a.zero_point, b.zero_point, y.zero_point
+    formulas = partial(
+        arithmetic.multiply,
+        sizes=(y.dtype.itemsize, y.dtype.itemsize),
+        zero_points=zero_points,
+        factor=factor,
+        clamp=(low, high),
+    )
+    add_broadcasting(builder, op, ByLines(f"ek_mul_{type_suffix(y.dtype)}", layer_for, formulas))
 
 
 def _exact_range(graph: Graph, op: Operator, ranges: Mapping[int, Range], bits: int) -> Range | None:

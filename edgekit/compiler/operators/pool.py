@@ -2,15 +2,19 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
+from edgekit.compiler.assembly.dsp import pool as dsp_pool
+from edgekit.compiler.assembly.helium import pool as helium_pool
+from edgekit.compiler.assembly.pooling import PoolShape
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.fixedpoint import Factor
-from edgekit.compiler.ir.layers import type_suffix
+from edgekit.compiler.ir.layers import Extension, Generated, type_suffix
 from edgekit.compiler.ir.records import Macro, Pointer
 from edgekit.compiler.ir.refusals import checked_factor, refuse, require_equal_scales, require_shape
 from edgekit.compiler.ir.views import View
 from edgekit.compiler.kernels.elementwise import Contiguous
-from edgekit.compiler.kernels.pool import AVERAGE, MAX, MEAN, PoolAxis, PoolLayer
+from edgekit.compiler.kernels.pool import AVERAGE, MAX, MEAN, SUM, PoolAxis, PoolLayer
 from edgekit.compiler.kernels.windows import Axis, axes_of
 from edgekit.compiler.operators.builder import Builder
 from edgekit.compiler.operators.real import as_images, past_frames, tf, window_geometry
@@ -71,6 +75,12 @@ def _lower_mean(builder: Builder, op: Operator) -> None:
     _add_pool(builder, op, view, axes, MEAN, factor)
 
 
+def _lower_sum(builder: Builder, op: Operator) -> None:
+    x, _, y = builder.operands(op, 2)
+    view, axes = _reduced_axes_together(builder, op)
+    _add_pool(builder, op, view, axes, SUM if y.is_float else MEAN, checked_factor(op, x.scale / y.scale))
+
+
 def _add_pool(
     builder: Builder, op: Operator, view: View, axes: tuple[Axis, Axis], mode: Macro, factor: Factor | None = None
 ) -> None:
@@ -92,8 +102,18 @@ def _add_pool(
         low=float(low),
         high=float(high),
     )
-    bind = Contiguous(f"ek_pool_{type_suffix(y.dtype)}", (Pointer(layer),), in_place=False)
+    bind = Contiguous(
+        f"ek_pool_{type_suffix(y.dtype)}", (Pointer(layer),), in_place=False, generate=partial(_generate, layer)
+    )
     builder.add(op.name.lower().removesuffix("_2d"), bind, [view], builder.result(op.outputs[0]))
+
+
+def _generate(layer: PoolLayer, x: View, y: View, extension: Extension) -> Generated | None:
+    is_aligned = not any(n % 4 for n in (x.start, y.start, layer.channels * y.itemsize))
+    shape = PoolShape(layer, y.itemsize, is_aligned)
+    if y.buffer.dtype.kind == "f" or not shape.can_be_generated:
+        return None
+    return Generated((helium_pool if extension == "EK_HELIUM" else dsp_pool).generate(shape))
 
 
 def _micro_reduction_scratch(op: Operator, inputs: Sequence[Tensor], output: Tensor) -> list[int]:
@@ -117,6 +137,13 @@ RULES = (
         inputs=(DATA, CONSTANT),
         evaluate=lambda op, inputs, shapes: tf.reduce_mean(inputs[0], past_frames(inputs[1][0])),
         lower=_lower_mean,
+        micro=Micro(scratch_bytes=_micro_reduction_scratch, litert_agrees=False),
+    ),
+    OperatorRule(
+        name="SUM",
+        inputs=(DATA, CONSTANT),
+        evaluate=lambda op, inputs, shapes: tf.reduce_sum(inputs[0], past_frames(inputs[1][0])),
+        lower=_lower_sum,
         micro=Micro(scratch_bytes=_micro_reduction_scratch, litert_agrees=False),
     ),
     OperatorRule(

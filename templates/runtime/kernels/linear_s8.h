@@ -19,17 +19,9 @@ EK_INLINE void ek_linear_line(const ek_linear_layer *layer, const int8_t *a, con
 {
     const ek_linear_layer l = *layer;
     (void)size;
-#if EK_HELIUM
-    EK_BINARY_LOOP(
-        "b", "4",
-        "vmlas.s32 q0, %q[a_factor], %[offset]\n vmla.s32 q0, q1, %[b_factor]\n"
-        "vqshl.s32 q0, %[up]\n vshr.s32 q0, q0, #24\n",
-        EK_VECTOR(a_factor, l.a_factor), [offset] "r"(l.offset), [b_factor] "r"(l.b_factor), [up] "r"(24 - l.shift));
-#else
     for (int32_t i = 0; i < count; i++) {
         out[i] = (int8_t)ek_saturate_s8((a[i] * l.a_factor + l.offset + b[i] * l.b_factor) >> l.shift);
     }
-#endif
 }
 
 /* Adds or subtracts two int8 tensors.

@@ -18,7 +18,6 @@ typedef struct {
     int8_t negative_sign;     /* multiplies what `negative` has scaled */
     int8_t input_size;        /* the bytes of an input element */
     int8_t size;              /* the bytes of an output element */
-    int8_t linear;            /* whether both sides are int16, and one factor serves all inputs */
 } ek_rescale_layer;
 
 /* Rescales each element.
@@ -29,23 +28,6 @@ typedef struct {
 EK_FUNCTION void ek_rescale(const ek_rescale_layer *layer, const void *input, void *output)
 {
     const ek_rescale_layer l = *layer;
-#if EK_HELIUM
-    if (l.linear) {
-        __asm__ volatile(
-            "dlstp.32 lr, %[count]\n"
-            "1: vldrh.s32 q0, [%[input]], #8\n"
-            "vmul.i32 q0, q0, %[gain]\n" EK_SCALE("q0", "%[multiplier]", "%[fix]",
-                                                  "%[shift]") "vmax.s32 q0, q0, %q[low]\n vmin.s32 q0, q0, %q[high]\n"
-                                                              "vstrh.32 q0, [%[output]], #8\n"
-                                                              "letp lr, 1b"
-            : [input] "+&l"(input), [output] "+&l"(output)
-            : [count] "r"(l.count), [gain] "r"((uint32_t)l.gain << ek_max(l.factor.shift, 0)),
-              [multiplier] "r"(l.factor.multiplier), [fix] "r"(l.factor.shift < 0),
-              [shift] "r"(ek_min(l.factor.shift, 0)), [low] "w"(vdupq_n_s32(l.low)), [high] "w"(vdupq_n_s32(l.high))
-            : "q0", "lr", "memory");
-        return;
-    }
-#endif
     for (int32_t i = 0; i < l.count; i++) {
         int32_t x = ek_get(input, i, l.input_size) - l.input_zero_point;
         x = x < 0 ? l.negative_sign * ek_scale_small(x * l.gain, l.negative) : ek_scale_small(x * l.gain, l.factor);

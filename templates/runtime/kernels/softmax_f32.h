@@ -2,9 +2,7 @@
 #ifndef EK_SOFTMAX_F32_H
 #define EK_SOFTMAX_F32_H
 
-#include <math.h>
-
-#include "parts/arithmetic.h"
+#include "parts/exponential_f32.h"
 
 /* Computes the softmax of each row.
 
@@ -19,16 +17,20 @@ EK_FUNCTION void ek_softmax_f32(float beta, int32_t rows, int32_t count, const v
     ek_f32 *y = (ek_f32 *)output;
     for (; rows > 0; rows--, x += count, y += count) {
         float largest = x[0];
-        float sum = 0;
         for (int32_t i = 1; i < count; i++) {
-            largest = x[i] > largest ? x[i] : largest;
+            largest = ek_larger(x[i], largest);
         }
-        for (int32_t i = 0; i < count; i++) {
-            y[i] = expf((x[i] - largest) * beta);
-            sum += y[i];
+        for (int32_t i = 0; i < count; i += EK_LANES) {
+            const ek_vf difference = ek_add_n(ek_load(x + i, count - i), -largest);
+            ek_store(y + i, ek_exponential(ek_mul_n(difference, beta)), count - i);
         }
-        for (int32_t i = 0; i < count; i++) {
-            y[i] /= sum;
+        ek_vf sums = ek_splat(0.0f);
+        for (int32_t i = 0; i < count; i += EK_LANES) {
+            sums = ek_add(sums, ek_load(y + i, count - i));
+        }
+        const float reciprocal = 1 / ek_sum(sums);
+        for (int32_t i = 0; i < count; i += EK_LANES) {
+            ek_store(y + i, ek_mul_n(ek_load(y + i, count - i), reciprocal), count - i);
         }
     }
 }

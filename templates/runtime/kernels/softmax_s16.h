@@ -31,25 +31,36 @@ EK_INLINE int32_t ek_exps_s16(const ek_softmax_layer_s16 *l, const int8_t *x, in
                               ek_min(l->factor.shift, 0),
                               largest,
                               l->count};
-    __asm__ volatile(
-        "ldm %[fields], {r5, r6, r8, r10, r12, lr}\n"
-        "vmov.i32 q4, #1\n vmov.i32 q5, #127\n vmov.i32 q6, #0xFFFF\n vmov.i32 q7, #0\n"
-        "dlstp.32 lr, lr\n"
-        "1: vldrh.s32 q0, [%[x]], #8\n"
-        "vsub.i32 q0, q0, r12\n vshl.s32 q0, r6\n" EK_SCALE(
-            "q0", "r5", "r8",
-            "r10") "vadd.i32 q0, q0, q6\n vqmovunb.s32 q7, q0\n" /* clamps to a uint16: q7's upper halves stay 0 */
-                   "vshr.u32 q0, q7, #7\n vand q1, q7, q5\n"
-                   "vldrh.s32 q2, [%[exps], q0, uxtw #1]\n"
-                   "vadd.i32 q0, q0, q4\n"
-                   "vldrh.s32 q3, [%[exps], q0, uxtw #1]\n"
-                   "vsub.i32 q3, q3, q2\n vmul.i32 q1, q1, q3\n vrshr.s32 q1, q1, #7\n vadd.i32 q1, q1, q2\n"
-                   "vstrh.32 q1, [%[y]], #8\n"
-                   "vaddva.u32 %[sum], q1\n"
-                   "letp lr, 1b"
-        : [sum] "+&Te"(sum), [x] "+&l"(x), [y] "+&l"(y)
-        : [fields] "r"(fields), [exps] "r"(l->exps)
-        : "r5", "r6", "r8", "r10", "r12", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "lr", "memory");
+    __asm__ volatile("ldm %[fields], {r5, r6, r8, r10, r12, lr}\n"
+                     "vmov.i32 q4, #1\n"
+                     "vmov.i32 q5, #127\n"
+                     "vmov.i32 q6, #0xFFFF\n"
+                     "vmov.i32 q7, #0\n"
+                     "dlstp.32 lr, lr\n"
+                     "1:\n"
+                     "vldrh.s32 q0, [%[x]], #8\n"
+                     "vsub.i32 q0, q0, r12\n"
+                     "vshl.s32 q0, r6\n"
+                     "vqrdmulh.s32 q0, q0, r5\n"
+                     "vqdmlah.s32 q0, q0, r8\n"
+                     "vrshl.s32 q0, r10\n"
+                     "vadd.i32 q0, q0, q6\n"
+                     "vqmovunb.s32 q7, q0\n" /* clamps to a uint16: q7's upper halves stay 0 */
+                     "vshr.u32 q0, q7, #7\n"
+                     "vand q1, q7, q5\n"
+                     "vldrh.s32 q2, [%[exps], q0, uxtw #1]\n"
+                     "vadd.i32 q0, q0, q4\n"
+                     "vldrh.s32 q3, [%[exps], q0, uxtw #1]\n"
+                     "vsub.i32 q3, q3, q2\n"
+                     "vmul.i32 q1, q1, q3\n"
+                     "vrshr.s32 q1, q1, #7\n"
+                     "vadd.i32 q1, q1, q2\n"
+                     "vstrh.32 q1, [%[y]], #8\n"
+                     "vaddva.u32 %[sum], q1\n"
+                     "letp lr, 1b"
+                     : [sum] "+&Te"(sum), [x] "+&l"(x), [y] "+&l"(y)
+                     : [fields] "r"(fields), [exps] "r"(l->exps)
+                     : "r5", "r6", "r8", "r10", "r12", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "lr", "memory");
 #else
     for (int32_t i = 0; i < l->count; i++) {
         const int32_t at = ek_wrapping_add(ek_scale_small(ek_get(x, i, 2) - largest, l->factor), 65535);
@@ -78,8 +89,11 @@ EK_FUNCTION void ek_softmax_s16(const ek_softmax_layer_s16 *layer, const void *i
         const int32_t reciprocal = ek_interpolate(l.reciprocals, ek_min(fraction, 65535));
 #if EK_HELIUM
         __asm__ volatile("dlstp.32 lr, %[count]\n"
-                         "1: vldrh.s32 q0, [%[y]]\n"
-                         "vmul.i32 q0, q0, %[reciprocal]\n vrshl.s32 q0, %[shift]\n vqmovnb.s32 q0, q0\n"
+                         "1:\n"
+                         "vldrh.s32 q0, [%[y]]\n"
+                         "vmul.i32 q0, q0, %[reciprocal]\n"
+                         "vrshl.s32 q0, %[shift]\n"
+                         "vqmovnb.s32 q0, q0\n"
                          "vstrh.32 q0, [%[y]], #8\n"
                          "letp lr, 1b"
                          : [y] "+&l"(y)

@@ -16,7 +16,8 @@ EK_INLINE int32_t ek_sum_exps(const int32_t *exps, const int8_t *x, int32_t coun
     int32_t sum = 0;
 #if EK_HELIUM
     __asm__("dlstp.32 lr, %[count]\n"
-            "1: vldrb.s32 q0, [%[x]], #4\n"
+            "1:\n"
+            "vldrb.s32 q0, [%[x]], #4\n"
             "vldrw.u32 q1, [%[exps], q0, uxtw #2]\n"
             "vrshr.u32 q1, q1, #12\n"
             "vaddva.u32 %[sum], q1\n"
@@ -41,12 +42,18 @@ EK_INLINE void ek_reciprocals(int32_t sums[4])
         ONE = 1 << 29
     };
 #if EK_HELIUM
-    __asm__("vldrw.32 q0, [%[sums]]\n vmov.i32 q3, #0x20000000\n"
-            "vqrdmulh.s32 q1, q0, %[slope]\n vadd.i32 q1, q1, %[start]\n"
+    __asm__("vldrw.32 q0, [%[sums]]\n"
+            "vmov.i32 q3, #0x20000000\n"
+            "vqrdmulh.s32 q1, q0, %[slope]\n"
+            "vadd.i32 q1, q1, %[start]\n"
             ".rept 3\n"
-            "vqrdmulh.s32 q2, q0, q1\n vsub.i32 q2, q3, q2\n vqrdmulh.s32 q2, q1, q2\n vmla.s32 q1, q2, %[four]\n"
+            "vqrdmulh.s32 q2, q0, q1\n"
+            "vsub.i32 q2, q3, q2\n"
+            "vqrdmulh.s32 q2, q1, q2\n"
+            "vmla.s32 q1, q2, %[four]\n"
             ".endr\n"
-            "vqadd.s32 q1, q1, q1\n vstrw.32 q1, [%[sums]]"
+            "vqadd.s32 q1, q1, q1\n"
+            "vstrw.32 q1, [%[sums]]"
             : "+m"(*(int32_t(*)[4])sums)
             : [sums] "r"(sums), [slope] "r"(SLOPE), [start] "r"(START), [four] "r"(4)
             : "q0", "q1", "q2", "q3");
@@ -67,10 +74,13 @@ EK_INLINE void ek_normalize(const int32_t *exps, const int8_t *x, int8_t *y, int
 #if EK_HELIUM
     __asm__ volatile(
         "dlstp.32 lr, %[count]\n"
-        "1: vldrb.s32 q0, [%[x]], #4\n"
+        "1:\n"
+        "vldrb.s32 q0, [%[x]], #4\n"
         "vldrw.u32 q1, [%[exps], q0, uxtw #2]\n"
-        "vqrdmulh.s32 q1, q1, %[reciprocal]\n vrshl.s32 q1, %[shift]\n"
-        "vsub.i32 q1, q1, %[half]\n vqmovnb.s16 q1, q1\n"
+        "vqrdmulh.s32 q1, q1, %[reciprocal]\n"
+        "vrshl.s32 q1, %[shift]\n"
+        "vsub.i32 q1, q1, %[half]\n"
+        "vqmovnb.s16 q1, q1\n"
         "vstrb.32 q1, [%[y]], #4\n"
         "letp lr, 1b"
         : [x] "+&l"(x), [y] "+&l"(y)

@@ -22,7 +22,7 @@ def generate(shape: ConvShape, weights: IntegerWeights) -> Generated | None:
     rows = min(product.rows, TILE_ROWS, shape.scratch // (8 * groups.shape[2]))
     if not rows:
         return None
-    if requantizer.size == 2:
+    if shape.input_size == 2:
         groups = groups[..., BYTE_ORDER]  # The inputs then keep their order.
     skips, groups = _without_zeros(groups)
     parameters = requantize.parameters(requantizer, weights)
@@ -68,14 +68,13 @@ def _load_tile(shape: ConvShape, tile: Tile) -> list[Item]:
         items += [f"ldr source, {tile.frame[source.name]}", Holds("source")]
         for segment in shape.segments:
             if segment.second == number:
-                items += _copy(segment, tile, source.is_aligned)
+                items += _copy(segment, tile, shape.input_size, source.is_aligned)
         items += [Seek("source", tile.rows * source.row_step), f"str source, {tile.frame[source.name]}"]
     return items
 
 
-def _copy(segment: Segment, tile: Tile, is_aligned: bool) -> list[Item]:
+def _copy(segment: Segment, tile: Tile, size: int, is_aligned: bool) -> list[Item]:
     """Whole groups that start at a word are loaded as words. The rest goes element by element."""
-    size = tile.product.requantizer.size
     order = BYTE_ORDER if size == 1 else range(4)
     is_in_words = is_aligned and segment.step == size and segment.offset % 4 == 0 and segment.at % 4 == 0
     groups = segment.count // 4 if is_in_words else 0

@@ -60,8 +60,14 @@ def _sum(shape: PoolShape, window: Window) -> list[Item]:
         for position in positions:
             for k, total in enumerate(totals):
                 if k % in_a_load == 0:
-                    steps.append(Access(f"ldr{'' if shape.is_aligned else letter} x", "input", position + k * shape.size))
-                steps.append(f"sxta{letter} {total}, {total}, x, ror #{8 * shape.size * (k % in_a_load)}".removesuffix(", ror #0"))
+                    steps.append(
+                        Access(f"ldr{'' if shape.is_aligned else letter} x", "input", position + k * shape.size)
+                    )
+                steps.append(
+                    f"sxta{letter} {total}, {total}, x, ror #{8 * shape.size * (k % in_a_load)}".removesuffix(
+                        ", ror #0"
+                    )
+                )
         return steps
 
     items: list[Item] = [*constant("x", shape.layer.offset), *(f"mov {total}, x" for total in totals)]

@@ -39,6 +39,8 @@ def requantize(requantizer: Requantizer, x: str) -> list[str]:
         steps = [f"{'smmla' if requantizer.rounds_once else 'smmlar'} {x}, {x}, multiplier, {x}"]
         steps += [f"add {x}, {x}, {x}, asr #31"] * requantizer.corrects_halves
         steps += [f"smmlsr {x}, {x}, shift, zero_point"]
+    elif requantizer.left_shift is not None:
+        steps = [f"lsl {x}, {x}, #{requantizer.left_shift}", f"smmlar {x}, {x}, multiplier, {x}"]
     else:
         steps = [f"smmulr {x}, {x}, multiplier"]
     if requantizer.has_table:

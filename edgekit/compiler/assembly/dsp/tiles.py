@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 
 from edgekit.compiler.assembly.code import Access, Counter, Frame, Holds, Item, Seek, constant, listed, loop
 from edgekit.compiler.assembly.dsp import requantize
-from edgekit.compiler.assembly.function import FIFTH_ARGUMENT, SCALARS, assign
+from edgekit.compiler.assembly.function import SCALARS, assign, stack_argument
 from edgekit.compiler.assembly.shapes import Product, Source
 
 TILE_ROWS = 4
@@ -67,10 +67,10 @@ class Tile:
         items: list[Item] = [f"strd r1, r2, {frame['first']}", f"str r3, {frame['output']}"]
         for name in requantize.header_names(self.product.requantizer):
             items += [requantize.from_header(name, "spare", "weights"), f"str spare, {frame[name]}"]
-        return [*items, f"ldr im2col, {FIFTH_ARGUMENT}", f"str im2col, {frame['scratch']}"]
+        return [*items, f"ldr im2col, {stack_argument(4)}", f"str im2col, {frame['scratch']}"]
 
     def multiply(self, start: int) -> list[Item]:
-        """Computes the tile in the im2col, and moves the output to the next. `start` is the first channel's position."""
+        """Computes the im2col's tile, and moves the output to the next. `start` is the first channel's position."""
         product, frame = self.product, self.frame
         _, row_step, channel_step = product.output_steps
         requantizer, end = product.requantizer, start + self.channel_bytes

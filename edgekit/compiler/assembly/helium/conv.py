@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from edgekit.compiler.assembly.code import Item, loop
-from edgekit.compiler.assembly.function import FIFTH_ARGUMENT, function, packed
+from edgekit.compiler.assembly.function import function, packed, stack_argument
 from edgekit.compiler.assembly.helium import requantize
 from edgekit.compiler.assembly.helium.im2col import clear_ends, load_tile
 from edgekit.compiler.assembly.helium.tiles import FRAME, MAX_CHANNELS, Tile
@@ -28,7 +28,7 @@ def generate(shape: ConvShape, weights: IntegerWeights) -> Generated | None:
 
 def _tile(shape: ConvShape) -> Tile:
     """A single row of int16 would wait for its loads. As two rows of bytes, it needs half as many."""
-    product, size = shape.product, shape.product.requantizer.size
+    product, size = shape.product, shape.input_size
     if product.rows == 1 and size == 2 and product.depth % 16 == 0:
         return Tile(product, rows=2, input_size=1, is_split=True)
     pair = Tile(product, rows=2, input_size=size)
@@ -55,7 +55,7 @@ def take_arguments(tile: Tile) -> list[Item]:
     return [
         f"strd r1, r2, {FRAME['first']}",
         "mov weights, r0",
-        f"ldr im2col, {FIFTH_ARGUMENT}",
+        f"ldr im2col, {stack_argument(4)}",
         *requantize.load_header(tile.product.requantizer),
         *tile.prepare(),
     ]

@@ -9,10 +9,17 @@ from functools import lru_cache
 
 import numpy as np
 
-from edgekit.compiler.assembly.code import Access, Item, Step, constant, loop, low_overhead_loop
+from edgekit.compiler.assembly.code import (
+    Access,
+    Item,
+    Step,
+    constant,
+    first_lanes,
+    loop,
+    low_overhead_loop,
+)
 from edgekit.compiler.assembly.function import VECTORS, assign, function, packed
 from edgekit.compiler.assembly.helium import requantize
-from edgekit.compiler.assembly.helium.tiles import first_lanes
 from edgekit.compiler.assembly.schedule import schedule
 from edgekit.compiler.assembly.shapes import DepthwiseShape
 from edgekit.compiler.ir.layers import Assembly, Generated

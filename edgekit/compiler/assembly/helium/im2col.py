@@ -5,8 +5,8 @@ No load reaches outside a segment. The end of one is copied by a move that overl
 
 from itertools import cycle
 
-from edgekit.compiler.assembly.code import Access, Holds, Item, Seek, Step, low_overhead_loop
-from edgekit.compiler.assembly.helium.tiles import FRAME, Tile, first_lanes, strided_offsets
+from edgekit.compiler.assembly.code import Access, Holds, Item, Seek, Step, first_lanes, low_overhead_loop
+from edgekit.compiler.assembly.helium.tiles import FRAME, Tile, strided_offsets
 from edgekit.compiler.assembly.schedule import schedule
 from edgekit.compiler.assembly.shapes import ConvShape
 from edgekit.compiler.kernels.segments import Segment
@@ -63,7 +63,7 @@ class _Loader:
         self.loaded: set[tuple[int, int]] = set()
         """The resident vectors that came straight from the input."""
         self.rows = 1 if tile.is_split else tile.rows
-        self._tile, self._size = tile, shape.product.requantizer.size
+        self._tile, self._size = tile, shape.input_size
         self._vectors = cycle(("w", "out0", "out1"))
 
     def add_loop(self, items: list[Item]) -> None:

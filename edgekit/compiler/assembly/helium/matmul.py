@@ -8,11 +8,22 @@ from functools import lru_cache
 
 import numpy as np
 
-from edgekit.compiler.assembly.code import Access, Holds, Item, Seek, Step, add, loop, low_overhead_loop
+from edgekit.compiler.assembly.code import (
+    Access,
+    Holds,
+    Item,
+    Seek,
+    Step,
+    add,
+    first_lanes,
+    loop,
+    low_overhead_loop,
+    predicated,
+)
 from edgekit.compiler.assembly.function import function, packed, words
 from edgekit.compiler.assembly.helium import requantize
 from edgekit.compiler.assembly.helium.conv import take_arguments, tiles_of_plane
-from edgekit.compiler.assembly.helium.tiles import BLOCK, CHANNEL_ORDER, FRAME, MAX_CHANNELS, Tile, first_lanes
+from edgekit.compiler.assembly.helium.tiles import BLOCK, CHANNEL_ORDER, FRAME, MAX_CHANNELS, Tile
 from edgekit.compiler.assembly.schedule import schedule
 from edgekit.compiler.assembly.shapes import HEADER_BYTES, MatmulShape
 from edgekit.compiler.ir.layers import Assembly, Generated
@@ -90,7 +101,7 @@ def _widen(
         steps: list[Step] = []
         for (source, position), x in zip(lines, _VECTORS, strict=False):
             steps.append(Access(f"vldrb.s16 {x}", "source", source + 8 * step, is_predicated=is_partial))
-            steps.append(f"vpst\nvsubt.i16 {x}, {x}, zero" if is_partial else f"vsub.i16 {x}, {x}, zero")
+            steps.append(predicated(f"vsub.i16 {x}, {x}, zero", is_partial))
             steps.append(Access(f"vstrw.32 {x}", target, position + target_step * step))
         return steps
 

@@ -3,7 +3,16 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from edgekit.compiler.assembly.code import Access, Item, Step, constant, first_lanes, low_overhead, low_overhead_loop
+from edgekit.compiler.assembly.code import (
+    Access,
+    Item,
+    Step,
+    constant,
+    first_lanes,
+    low_overhead,
+    low_overhead_loop,
+    predicated,
+)
 from edgekit.compiler.assembly.function import VECTORS, assign, function
 from edgekit.compiler.assembly.pooling import FRAME, PoolShape, Window
 from edgekit.compiler.assembly.schedule import schedule
@@ -76,7 +85,7 @@ def _along_one_line(shape: PoolShape, window: Window, bits: int) -> list[Item]:
     items += low_overhead_loop([load, combine], whole, input=16)
     if rest:
         last = replace(load, position=window.input + 16 * whole, is_predicated=True)
-        items += [*first_lanes(rest, element_bits), last, "vpst\n" + combine.replace(".", "t.", 1)]
+        items += [*first_lanes(rest, element_bits), last, predicated(combine)]
     return [*items, f"vdup.{bits} total0, across"]
 
 

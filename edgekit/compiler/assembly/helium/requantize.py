@@ -36,6 +36,7 @@ def scale(requantizer: Requantizer, sums: Sequence[str], position: int, spare: s
     """
     truncates = requantizer.rounds_once and requantizer.shifts
     steps: list[Step] = [Access(f"vldrw.32 {spare}", "weights", position + 16)]
+    steps += [f"vshl.i32 {x}, {x}, #{requantizer.left_shift}" for x in sums if requantizer.left_shift]
     steps += [f"{'vqdmulh' if truncates else 'vqrdmulh'}.s32 {x}, {x}, {spare}" for x in sums]
     if requantizer.corrects_halves:
         steps += [step for x in sums for step in (f"vshr.s32 {spare}, {x}, #31", f"vadd.i32 {x}, {x}, {spare}")]

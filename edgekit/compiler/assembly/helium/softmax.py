@@ -2,7 +2,16 @@
 
 from functools import lru_cache
 
-from edgekit.compiler.assembly.code import Access, Frame, Item, Step, constant, first_lanes, low_overhead_loop
+from edgekit.compiler.assembly.code import (
+    Access,
+    Frame,
+    Item,
+    Step,
+    constant,
+    first_lanes,
+    low_overhead_loop,
+    predicated,
+)
 from edgekit.compiler.assembly.function import SCALARS, VECTORS, Signature, assign, function
 from edgekit.compiler.assembly.schedule import schedule
 from edgekit.compiler.ir.layers import Assembly
@@ -26,7 +35,9 @@ _START, _SLOPE = 1515870810, -1010580540
 def generate(rows: int, count: int) -> Assembly:
     whole, rest = divmod(rows, _ROWS)
     items: list[Item] = ["addw table, table, #1020"]
-    items += low_overhead_loop(_group(0, _ROWS, count), whole, input=_ROWS * count, output=_ROWS * count) if whole else []
+    items += (
+        low_overhead_loop(_group(0, _ROWS, count), whole, input=_ROWS * count, output=_ROWS * count) if whole else []
+    )
     items += _group(whole * _ROWS, rest, count) if rest else []
     signature = Signature(f"softmax_{count}", f"{rows} rows of {count} elements.", ("table", "input", "output"))
     return function(signature, _REGISTERS, items, _FRAME.nbytes)
@@ -39,14 +50,14 @@ def _group(first: int, rows: int, count: int) -> list[Step]:
         steps.append(f"mvn sum{row}, #127")
         for k in range(0, count, 16):
             steps.append(Access(f"vldrb.8 x{row % 3}", "input", start + k, is_predicated=k + 16 > count))
-            steps.append(_within(f"vmaxv.s8 sum{row}, x{row % 3}", k + 16 > count))
+            steps.append(predicated(f"vmaxv.s8 sum{row}, x{row % 3}", k + 16 > count))
         steps += [f"sub exps{row}, table, sum{row}, lsl #2", f"movw sum{row}, #0"]
     steps += first_lanes(count % 4, 32) if count % 4 else []
     vectors = [(row, start + k, k + 4 > count) for row, start in enumerate(starts) for k in range(0, count, 4)]
     for number, (row, position, is_partial) in enumerate(vectors):
         e = f"e{number % 3}"
         steps += _exponentials(number, row, position, is_partial)
-        steps += [f"vrshr.u32 {e}, {e}, #12", _within(f"vaddva.u32 sum{row}, {e}", is_partial)]
+        steps += [f"vrshr.u32 {e}, {e}, #12", predicated(f"vaddva.u32 sum{row}, {e}", is_partial)]
     steps += [*_reciprocals(), "mvn minus_128, #127"]
     for number, (row, position, is_partial) in enumerate(vectors):
         e, shift = f"e{number % 3}", f"shift{row % 2}"
@@ -54,19 +65,19 @@ def _group(first: int, rows: int, count: int) -> list[Step]:
             steps += [f"ldr reciprocal, {_FRAME[f'reciprocal{row}']}", f"ldr power, {_FRAME[f'shift{row}']}"]
             steps.append(f"vdup.32 {shift}, power")
         steps += _exponentials(number, row, position, is_partial)
-        steps += [f"vqrdmulh.s32 {e}, {e}, reciprocal", f"vqrdmlash.s32 {e}, {shift}, minus_128", f"vqmovnb.s16 {e}, {e}"]
+        steps += [
+            f"vqrdmulh.s32 {e}, {e}, reciprocal",
+            f"vqrdmlash.s32 {e}, {shift}, minus_128",
+            f"vqmovnb.s16 {e}, {e}",
+        ]
         steps.append(Access(f"vstrb.32 {e}", "output", position, is_predicated=is_partial))
     return schedule(_REGISTERS, steps)
-
-
-def _within(instruction: str, is_partial: bool) -> str:
-    return "vpst\n" + instruction.replace(".", "t.", 1) if is_partial else instruction
 
 
 def _exponentials(number: int, row: int, position: int, is_partial: bool) -> list[Step]:
     x, e = f"x{number % 3}", f"e{number % 3}"
     load = Access(f"vldrb.s32 {x}", "input", position, is_predicated=is_partial)
-    return [load, _within(f"vldrw.u32 {e}, [exps{row}, {x}, uxtw #2]", is_partial)]
+    return [load, predicated(f"vldrw.u32 {e}, [exps{row}, {x}, uxtw #2]", is_partial)]
 
 
 def _reciprocals() -> list[Step]:

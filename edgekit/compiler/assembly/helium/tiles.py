@@ -12,7 +12,17 @@ from functools import cached_property
 
 import numpy as np
 
-from edgekit.compiler.assembly.code import Access, Counter, Frame, Item, Step, constant, loop, low_overhead_loop
+from edgekit.compiler.assembly.code import (
+    Access,
+    Counter,
+    Frame,
+    Item,
+    Step,
+    constant,
+    first_lanes,
+    loop,
+    low_overhead_loop,
+)
 from edgekit.compiler.assembly.function import VECTORS, assign
 from edgekit.compiler.assembly.helium import requantize
 from edgekit.compiler.assembly.schedule import schedule
@@ -195,11 +205,6 @@ class Tile:
             )
             steps.append(replace(store, index="offsets" * self.scatters, is_predicated=channels < BLOCK))
         return steps
-
-
-def first_lanes(count: int, bits: int) -> list[Step]:
-    """Makes predicated instructions touch only so many lanes."""
-    return [*constant("spare", count), f"vctp.{bits} spare"]
 
 
 def strided_offsets(vector: str, step: int) -> list[Step]:

@@ -54,7 +54,8 @@ EK_INLINE float ek_dot_f32(const ek_f32 *x, const ek_f32 *w, int32_t depth)
 #if EK_HELIUM_FLOAT
     float32x4_t sums = vdupq_n_f32(0);
     __asm__("dlstp.32 lr, %[depth]\n"
-            "1: vldrw.32 q0, [%[x]], #16\n"
+            "1:\n"
+            "vldrw.32 q0, [%[x]], #16\n"
             "vldrw.32 q1, [%[w]], #16\n"
             "vfma.f32 %q[sums], q0, q1\n"
             "letp lr, 1b"
