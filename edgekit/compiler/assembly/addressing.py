@@ -4,9 +4,10 @@ An access uses an offset from its pointer where that reaches. A pointer that mus
 its last access if it can, and otherwise by an addition.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import count
 
 from edgekit.compiler.assembly.code import LOW_OVERHEAD, Access, Holds, Item, Loop, Seek, add, predicated
 
@@ -16,7 +17,7 @@ _LONGEST_LOW_OVERHEAD_LOOP = 1000
 
 def resolve(items: Sequence[Item]) -> list[str]:
     """The lines of assembly. Each pointer starts at position 0."""
-    resolver = _Resolver()
+    resolver = _Resolver(count(1), {})
     resolver.emit(items)
     return resolver.lines
 
@@ -70,11 +71,11 @@ class _Written:
 
 
 class _Resolver:
-    def __init__(self) -> None:
+    def __init__(self, labels: Iterator[int], positions: dict[str, int]) -> None:
         self.lines: list[str] = []
-        self._positions: dict[str, int] = {}
+        self._positions = positions
         self._last: dict[str, _Written] = {}
-        self._labels = 0
+        self._labels = labels
 
     def emit(self, items: Sequence[Item]) -> None:
         for item in items:
@@ -126,22 +127,28 @@ class _Resolver:
     def _loop(self, loop: Loop) -> None:
         """A turn starts with each pointer where the last access of the turn before could leave it."""
         starts = {}
-        for pointer, last in _last_positions(loop.body).items():
+        for pointer, last in _last_positions([*loop.head, *loop.body]).items():
             if last is not None:
                 advance = loop.advances.get(pointer, 0)
-                starts[pointer] = last - advance if advance else self._positions.get(pointer, 0)
-                self._move(pointer, starts[pointer])
-        self._labels += 1
-        label = self._labels
-        self.lines += [*loop.counter.start, f"{label}:"]
-        self._last.clear()
-        first_line = len(self.lines)
-        self.emit(loop.body)
+                starts[pointer] = last - advance if advance or loop.head else self._positions.get(pointer, 0)
+        top, inner = next(self._labels), _Resolver(self._labels, dict(starts))
+        inner.emit(loop.head)
+        for pointer in starts:
+            self._move(pointer, inner._positions[pointer])
+        self.lines += loop.counter.start
+        if loop.head:
+            entry = next(self._labels)
+            self.lines.append(f"b {entry}f")
+            inner.lines.append(f"{entry}:")
+            inner._last.clear()
+        inner.emit(loop.body)
         for pointer, start in starts.items():
-            self._move(pointer, start + loop.advances.get(pointer, 0))
+            inner._move(pointer, start + loop.advances.get(pointer, 0))
             self._positions[pointer] = start + loop.turns * loop.advances.get(pointer, 0)
+        self._positions |= {pointer: at for pointer, at in inner._positions.items() if pointer not in starts}
         self._last.clear()
-        if loop.counter.branch == LOW_OVERHEAD and len(self.lines) - first_line > _LONGEST_LOW_OVERHEAD_LOOP:
-            self.lines += ["subs lr, #1", f"bne {label}b"]
+        self.lines += [f"{top}:", *inner.lines]
+        if loop.counter.branch == LOW_OVERHEAD and len(inner.lines) > _LONGEST_LOW_OVERHEAD_LOOP:
+            self.lines += ["subs lr, #1", f"bne {top}b"]
         else:
-            self.lines += [*loop.counter.step, f"{loop.counter.branch} {label}b"]
+            self.lines += [*loop.counter.step, f"{loop.counter.branch} {top}b"]

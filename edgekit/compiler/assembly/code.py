@@ -62,6 +62,8 @@ class Loop:
     counter: Counter
     advances: Mapping[str, int] = field(default_factory=dict)
     """By how many bytes each turn moves the positions of a pointer."""
+    head: "Sequence[Item]" = ()
+    """Comes before the body in every turn but the first. It can end one turn's work while it starts the next one's."""
 
 
 Step = str | Access | Holds | Seek

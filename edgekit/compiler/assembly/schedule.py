@@ -7,10 +7,10 @@ The latencies are the larger of those in LLVM's model of the core and in SLOTHY'
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
-from edgekit.compiler.assembly.code import Access, Step, predicated
+from edgekit.compiler.assembly.code import Access, Item, Loop, Step, predicated
 from edgekit.compiler.assembly.function import Registers
 
 _SCALAR, _MEMORY, _INTEGER, _MULTIPLY = range(4)
@@ -31,9 +31,9 @@ _GATHER_DELAY = 4
 _ONLY_READS = re.compile(r"v?st|cmp|vctp|vpt")
 _WRITES_TWO = re.compile(r"vidup|ldrd|umull|vmlalv|sqrshrl")
 _KEEPS_PART = re.compile(
-    r"vidup|vmla(va|lva|s?\.)|vqr?dmla|vq?movu?n|vq?r?shru?n|vmov |vsli|vaddva|vmaxv|movt|sqrshrl|v\w+t\."
+    r"vidup|vld2|vmla(va|lva|s?\.)|vqr?dmla|vq?movu?n|vq?r?shru?n|vmov |vsli|vaddva|vmaxv|movt|sqrshrl|v\w+t\."
 )
-_PACES = (0.5, 0.8, 1.1)
+_PACES = (0.8, 1.1, 1.5)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,9 @@ def _facts(text: str) -> _Facts:
         has_two_operands = mnemonic in ("subs", "adds") or (re.match(r"vq?r?shl", line) and len(operands) == 2)
         reads.update(operands if _KEEPS_PART.match(line) or has_two_operands else operands[results:])
         writes.update(operands[:results])
-        writes.update(["predicate"] * mnemonic.startswith(("vctp", "vpt")), ["flags"] * (mnemonic in ("subs", "cmp")))
+        writes.update(
+            ["predicate"] * mnemonic.startswith(("vctp", "vpt")), ["flags"] * (mnemonic in ("adds", "subs", "cmp"))
+        )
         writes.update(["sp"] * (mnemonic.startswith(("str", "vstr")) and "sp" in operands))
         reads.update(["predicate"] * mnemonic.startswith("vpst"))
     pipe, latency = next((pipe, latency) for start, pipe, latency in _KINDS if re.match(start, mnemonic))
@@ -89,20 +91,24 @@ def _text(step: Step) -> str:
 def _dependences(steps: Sequence[Step], facts: Sequence[_Facts], registers: Registers) -> list[dict[int, int]]:
     """For each step, the earlier ones that it must follow, and by how many cycles.
 
-    An output may overlap the input, so a store stays behind every earlier load.
+    An output may overlap the input, so a store to it stays behind every earlier load.
     A load may pass a store through another pointer, since no kernel overwrites what it has yet to read.
     """
     writer: dict[str, int] = {}
     readers: dict[str, list[int]] = {}
-    loads: list[int] = []
+    loads: dict[int, str] = {}
     stores: dict[str, list[int]] = {}
     result = []
     for k, (step, fact) in enumerate(zip(steps, facts, strict=True)):
         reads, writes = ([registers.get(name, name) for name in names] for names in (fact.reads, fact.writes))
         before = {j: 1 for register in writes for j in (*readers.get(register, ()), writer.get(register, k)) if j != k}
         if isinstance(step, Access):
-            before |= dict.fromkeys(stores.get(step.pointer, []) + loads * step.is_store, 1)
-            (stores.setdefault(step.pointer, []) if step.is_store else loads).append(k)
+            before |= dict.fromkeys(stores.get(step.pointer, []), 1)
+            if step.is_store:
+                before |= {j: 1 for j, pointer in loads.items() if step.pointer in (pointer, "output")}
+                stores[step.pointer] = [k]
+            else:
+                loads[k] = step.pointer
         for name, register in zip(fact.reads, reads, strict=True):
             if register in writer:
                 latency = facts[writer[register]].latency
@@ -159,6 +165,7 @@ def schedule(registers: Registers, *streams: Sequence[Step]) -> list[Step]:
 
     The first stream is tried at several paces against the others, with and without a preference for multiplies.
     """
+    streams = tuple(stream for stream in streams if stream)
     steps = [step for stream in streams for step in stream]
     facts = [_facts(_text(step)) for step in steps]
     before = _dependences(steps, facts, registers)
@@ -168,3 +175,17 @@ def schedule(registers: Registers, *streams: Sequence[Step]) -> list[Step]:
         eager = [rank - (fact.pipe == _MULTIPLY) for rank, fact in zip(progress, facts, strict=True)]
         attempts += [_attempt(facts, before, ranks) for ranks in (progress, eager)]
     return [steps[k] for k in min(attempts)[1]]
+
+
+def schedule_between_loops(registers: Registers, items: Sequence[Item], meanwhile: Sequence[Step] = ()) -> list[Item]:
+    """Schedules each stretch of straight-line code, in loops too. The steps of `meanwhile` join the first stretch."""
+    result: list[Item] = []
+    stretch: list[Step] = []
+    for item in items:
+        if isinstance(item, Loop):
+            result += schedule(registers, meanwhile, stretch)
+            result.append(replace(item, body=schedule_between_loops(registers, item.body)))
+            meanwhile, stretch = (), []
+        else:
+            stretch.append(item)
+    return [*result, *schedule(registers, meanwhile, stretch)]

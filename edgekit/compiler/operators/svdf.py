@@ -20,6 +20,7 @@ from edgekit.graph.tensor import Tensor
 
 class SvdfLayer(Record, c_type="ek_svdf_layer"):
     feature_weights: Array
+    feature_biases: Array
     time_weights: Array
     biases: Array
     units: Int32
@@ -27,7 +28,6 @@ class SvdfLayer(Record, c_type="ek_svdf_layer"):
     depth: Int32
     memory: Int32
     state_size: Int32
-    input_zero_point: Int32
     state_zero_point: Int32
     zero_point: Int32
     feature_factor: Factor
@@ -51,16 +51,18 @@ def _lower(builder: Builder, op: Operator) -> None:
     if op.inputs[3] == ABSENT or (features.dtype, bias.dtype) != (np.int8, np.int32) or times.dtype != state.dtype:
         raise refuse(op, "has types, or a missing bias, that TFLite Micro cannot run", "Quantize the model again")
     assert features.data is not None and times.data is not None and bias.data is not None
+    feature_biases = -x.zero_point * features.data.sum(axis=1, dtype=np.int64)
+    biases = bias.data - state.zero_point * times.data.reshape(y.shape[1], -1).sum(axis=1, dtype=np.int64)
     layer = SvdfLayer(
         feature_weights=Array("feature_weights", features.data),
+        feature_biases=Array("feature_biases", feature_biases.astype(np.int32)),
         time_weights=Array("time_weights", times.data),
-        biases=Array("biases", bias.data),
+        biases=Array("biases", biases.astype(np.int32)),
         units=y.shape[1],
         rank=op.options["rank"],
         depth=x.shape[1],
         memory=times.shape[1],
         state_size=state.dtype.itemsize,
-        input_zero_point=x.zero_point,
         state_zero_point=state.zero_point,
         zero_point=y.zero_point,
         feature_factor=checked_factor(op, x.scale * features.scale / state.scale),

@@ -2,18 +2,22 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 
-from edgekit.compiler.assembly.code import Item, loop
+from edgekit.compiler.assembly.code import Item, Loop, Step, loop
 from edgekit.compiler.assembly.function import function, packed, stack_argument
 from edgekit.compiler.assembly.helium import requantize
 from edgekit.compiler.assembly.helium.im2col import clear_ends, load_tile
 from edgekit.compiler.assembly.helium.tiles import FRAME, MAX_CHANNELS, Tile
+from edgekit.compiler.assembly.schedule import schedule
 from edgekit.compiler.assembly.shapes import ConvShape, Source
 from edgekit.compiler.ir.layers import Assembly, Generated
 from edgekit.compiler.kernels.weights import IntegerWeights
+
+Load = Callable[[Tile, list[Step]], list[Item]]
+"""Gives the code that loads a tile, with some other steps in its gaps."""
 
 
 def generate(shape: ConvShape, weights: IntegerWeights) -> Generated | None:
@@ -39,7 +43,7 @@ def _tile(shape: ConvShape) -> Tile:
 def _function(shape: ConvShape) -> Assembly:
     tile, product = _tile(shape), shape.product
     start = product.requantizer.header_bytes
-    plane = tiles_of_plane(tile, shape.sources, lambda part: load_tile(shape, part), start)
+    plane = tiles_of_plane(tile, shape.sources, partial(load_tile, shape), start)
     counter = FRAME.counter("planes", product.planes, "spare")
     group_bytes = tile.blocks * tile.block_bytes if shape.is_grouped else 0
     body = [
@@ -61,17 +65,25 @@ def take_arguments(tile: Tile) -> list[Item]:
     ]
 
 
-def tiles_of_plane(tile: Tile, sources: Sequence[Source], load: Callable[[Tile], list[Item]], start: int) -> list[Item]:
-    """Multiplies all rows of a plane, and then moves the inputs to the next. `start` is the first block's position."""
-    product, row_step = tile.product, tile.product.output_steps[1]
+def tiles_of_plane(tile: Tile, sources: Sequence[Source], load: Load, start: int) -> list[Item]:
+    """Multiplies all rows of a plane, and then moves the inputs to the next. `start` is the first block's position.
+
+    The last block of a tile has no multiplies to hide behind, so it is requantized while the next tile is loaded.
+    """
+    product, registers = tile.product, tile.registers
     rows = 1 if tile.is_split else tile.rows
-    tiles, rest = divmod(product.rows, rows)
+    (tiles, rest), step = divmod(product.rows, rows), rows * product.output_steps[1]
     counter = FRAME.counter("tiles", tiles, "spare")
-    body = [*load(tile), *tile.multiply(start, 0, counter.step if tiles > 1 else ())]
-    items = loop(body, tiles, replace(counter, step=()), output=rows * row_step)
+    body = [*tile.multiply(start, 0), *schedule(registers, tile.drain(), counter.step if tiles > 1 else ())]
+    if tiles > 1:
+        head = load(tile, tile.requantize_last(start, -step))
+        body = [Loop(body, tiles, replace(counter, step=()), {"output": step}, head)]
+    items, pending = [*load(tile, []), *body], tile.requantize_last(start, (tiles - 1) * step)
     if rest:
         single = replace(tile, rows=1)
-        items += [*load(single), *single.multiply(start, tiles * rows * row_step)]
+        items += [*load(single, pending), *single.multiply(start, tiles * step)]
+        pending = single.drain() + single.requantize_last(start, tiles * step)
+    items += schedule(registers, pending)
     for source in sources if product.planes > 1 else ():
         items += FRAME.add(source.name, source.plane_step - product.rows * source.row_step, "spare")
     return items

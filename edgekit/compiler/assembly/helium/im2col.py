@@ -3,11 +3,9 @@
 No load reaches outside a segment. The end of one is copied by a move that overlaps the move before it.
 """
 
-from itertools import cycle
-
 from edgekit.compiler.assembly.code import Access, Holds, Item, Seek, Step, first_lanes, low_overhead_loop
 from edgekit.compiler.assembly.helium.tiles import FRAME, Tile, strided_offsets
-from edgekit.compiler.assembly.schedule import schedule
+from edgekit.compiler.assembly.schedule import schedule_between_loops
 from edgekit.compiler.assembly.shapes import ConvShape
 from edgekit.compiler.kernels.segments import Segment
 
@@ -25,22 +23,21 @@ def clear_ends(tile: Tile) -> list[Step]:
     return ["vmov.i32 w, #0", *(Access("vstrw.32 w", "im2col", end) for end in ends)]
 
 
-def load_tile(shape: ConvShape, tile: Tile) -> list[Item]:
+def load_tile(shape: ConvShape, tile: Tile, meanwhile: list[Step]) -> list[Item]:
     """Also moves the pointers of the inputs, which are on the stack, to the next tile."""
     loader = _Loader(shape, tile)
     for number, source in enumerate(shape.sources):
-        loader.pending += [f"ldr source, {FRAME[source.name]}", Holds("source")]
+        loader.items += [f"ldr source, {FRAME[source.name]}", Holds("source")]
         for segment in shape.segments:
             if segment.second == number:
                 loader.copy(segment, source.is_aligned)
-        loader.pending += [Seek("source", loader.rows * source.row_step), f"str source, {FRAME[source.name]}"]
+        loader.items += [Seek("source", loader.rows * source.row_step), f"str source, {FRAME[source.name]}"]
     if tile.is_split:
-        loader.add_loop(_split_bytes(tile))
+        loader.items += _split_bytes(tile)
     for (step, row), vector in tile.resident.items():
         if (step, row) not in loader.loaded:
-            loader.pending.append(Access(f"vldrw.32 {vector}", "im2col", tile.position(step, row)))
-    loader.add_loop([])
-    return loader.items
+            loader.items.append(Access(f"vldrw.32 {vector}", "im2col", tile.position(step, row)))
+    return schedule_between_loops(tile.registers, loader.items, meanwhile)
 
 
 def _split_bytes(tile: Tile) -> list[Item]:
@@ -58,17 +55,12 @@ def _split_bytes(tile: Tile) -> list[Item]:
 class _Loader:
     def __init__(self, shape: ConvShape, tile: Tile) -> None:
         self.items: list[Item] = []
-        self.pending: list[Step] = []
-        """The straight-line code since the last loop."""
         self.loaded: set[tuple[int, int]] = set()
         """The resident vectors that came straight from the input."""
         self.rows = 1 if tile.is_split else tile.rows
         self._tile, self._size = tile, shape.input_size
-        self._vectors = cycle(("w", "out0", "out1"))
-
-    def add_loop(self, items: list[Item]) -> None:
-        self.items += [*schedule(self._tile.registers, self.pending), *items]
-        self.pending = []
+        # A gather keeps its offsets in x0, which must not yet hold a resident vector.
+        self._loads_straight = not tile.is_split and all(s.step == self._size for s in shape.segments)
 
     def copy(self, segment: Segment, is_aligned: bool) -> None:
         size, count = self._size, segment.count
@@ -81,7 +73,7 @@ class _Loader:
         if has_predicate:
             width = 16 // size
         if width > 1 and not is_contiguous:
-            self.pending += strided_offsets("parameter", segment.step)
+            self.items += strided_offsets("x0", segment.step)
 
         def moves(firsts: range | list[int], may_stay: bool = True) -> list[Step]:
             return [
@@ -94,23 +86,23 @@ class _Loader:
         turn = _TURN_MOVES * width
         turns = count // turn if count > _MAX_UNROLLED_MOVES * width else 0
         if turns:
-            body = schedule(self._tile.registers, moves(range(0, turn, width), may_stay=False))
-            self.add_loop(low_overhead_loop(body, turns, source=turn * segment.step, im2col=turn * size))
-        self.pending += moves(range(turns * turn, count - width + 1, width))
+            body = moves(range(0, turn, width), may_stay=False)
+            self.items += low_overhead_loop(body, turns, source=turn * segment.step, im2col=turn * size)
+        self.items += moves(range(turns * turn, count - width + 1, width))
         if count % width and has_predicate:
-            self.pending += [*first_lanes(count % width * size, 8), *moves([count - count % width])]
+            self.items += [*first_lanes(count % width * size, 8), *moves([count - count % width])]
         elif count % width:
-            self.pending += moves([count - width])
+            self.items += moves([count - width])
 
     def _move(self, segment: Segment, row: int, first: int, width: int, is_aligned: bool, may_stay: bool) -> list[Step]:
         """Copies `width` elements of one row, from its element `first` on."""
-        tile, size, vector = self._tile, self._size, next(self._vectors)
+        tile, size = self._tile, self._size
         source = segment.offset + row * segment.row_step + first * segment.step
         offset = (segment.at + first) * size
         target, letter = tile.position(0, row) + offset, "bh"[size - 1]
         if segment.step != size and width > 1:
-            gather = Access(f"vldr{letter}.u32 {vector}", "source", source, "parameter")
-            return [gather, Access(f"vstr{letter}.32 {vector}", "im2col", target)]
+            gather = Access(f"vldr{letter}.u32 w", "source", source, "x0")
+            return [gather, Access(f"vstr{letter}.32 w", "im2col", target)]
         if width * size not in _MOVES:
             return [Access(f"ldr{letter} spare", "source", source), Access(f"str{letter} spare", "im2col", target)]
         load, store = _MOVES[width * size]
@@ -120,8 +112,8 @@ class _Loader:
             load = "vldrw.32" if is_aligned and source % 4 == 0 and not is_partial else load
             store = "vstrw.32" if target % 4 == 0 else store
             place = (offset // 16, row)
-            if may_stay and offset % 16 == 0 and place in tile.resident and not tile.is_split:
+            if may_stay and offset % 16 == 0 and place in tile.resident and self._loads_straight:
                 self.loaded.add(place)
                 return [Access(f"{load} {tile.resident[place]}", "source", source, is_predicated=is_partial)]
-        loaded = Access(f"{load} {vector}", "source", source, is_predicated=is_partial)
-        return [loaded, Access(f"{store} {vector}", "im2col", target)]
+        loaded = Access(f"{load} w", "source", source, is_predicated=is_partial)
+        return [loaded, Access(f"{store} w", "im2col", target)]

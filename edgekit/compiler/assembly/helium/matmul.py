@@ -24,12 +24,12 @@ from edgekit.compiler.assembly.function import function, packed, words
 from edgekit.compiler.assembly.helium import requantize
 from edgekit.compiler.assembly.helium.conv import take_arguments, tiles_of_plane
 from edgekit.compiler.assembly.helium.tiles import BLOCK, CHANNEL_ORDER, FRAME, MAX_CHANNELS, Tile
-from edgekit.compiler.assembly.schedule import schedule
+from edgekit.compiler.assembly.schedule import schedule_between_loops
 from edgekit.compiler.assembly.shapes import HEADER_BYTES, MatmulShape
 from edgekit.compiler.ir.layers import Assembly, Generated
 from edgekit.compiler.kernels.weights import IntegerWeights
 
-_VECTORS = ("w", "parameter", "out0", "out1")
+_VECTORS = ("w", "x0", "x1")
 
 
 def generate(shape: MatmulShape, scaling: IntegerWeights, zero_points: Sequence[int]) -> Generated | None:
@@ -49,14 +49,17 @@ def _function(shape: MatmulShape) -> Assembly:
     loads = [Access(f"vldrw.32 {_VECTORS[k]}", "weights", HEADER_BYTES + 8 + 16 * k) for k in range(3)]
     stores = [Access(f"vstrw.32 {_VECTORS[k]}", "weights", tile.parameters_position + 16 * k) for k in range(3)]
 
-    def load(part: Tile) -> list[Item]:
+    def load(part: Tile, meanwhile: list[Step]) -> list[Item]:
         lines = [(row * shape.left.row_step, part.position(0, row)) for row in range(part.rows)]
-        return [
+        stays = len(part.resident) == part.steps * part.rows
+        items = [
             *(f"ldr source, {FRAME['first']}", Holds("source"), f"ldr zero, {FRAME['left_zero']}"),
-            *_widen(part, registers, lines, "im2col", 16),
+            *_widen(part, lines, "im2col", 16, stays),
             *(Seek("source", part.rows * shape.left.row_step), f"str source, {FRAME['first']}"),
-            *(Access(f"vldrw.32 {x}", "im2col", part.position(*place)) for place, x in part.resident.items()),
         ]
+        if not stays:
+            items += [Access(f"vldrw.32 {x}", "im2col", part.position(*place)) for place, x in part.resident.items()]
+        return schedule_between_loops(registers, items, meanwhile)
 
     plane = [*_pack_right(shape, tile, registers), *tiles_of_plane(tile, [shape.left], load, 0)]
     body = [
@@ -81,7 +84,7 @@ def _pack_right(shape: MatmulShape, tile: Tile, registers: dict[str, str]) -> li
             for order, channel in enumerate(CHANNEL_ORDER)
             if channel < channels
         ]
-        return _widen(tile, registers, lines, "weights", 16 * BLOCK)
+        return schedule_between_loops(registers, _widen(tile, lines, "weights", 16 * BLOCK))
 
     whole, rest = divmod(tile.product.channels, BLOCK)
     return [
@@ -93,21 +96,25 @@ def _pack_right(shape: MatmulShape, tile: Tile, registers: dict[str, str]) -> li
 
 
 def _widen(
-    tile: Tile, registers: dict[str, str], lines: Sequence[tuple[int, int]], target: str, target_step: int
+    tile: Tile, lines: Sequence[tuple[int, int]], target: str, target_step: int, stays: bool = False
 ) -> list[Item]:
-    """Widens lines, each given by its positions in `source` and in the target. Lanes past the depth become zero."""
+    """Widens lines, each given by its positions in `source` and in the target. Lanes past the depth become zero.
 
-    def vectors(step: int, is_partial: bool = False) -> list[Step]:
-        steps: list[Step] = []
-        for (source, position), x in zip(lines, _VECTORS, strict=False):
+    With `stays`, the lines are the rows of a tile, and go to their resident vectors instead.
+    """
+
+    def vectors(step: int, is_partial: bool = False) -> list[Item]:
+        steps: list[Item] = []
+        for line, (source, position) in enumerate(lines):
+            x = tile.resident[step, line] if stays else _VECTORS[line % len(_VECTORS)]
             steps.append(Access(f"vldrb.s16 {x}", "source", source + 8 * step, is_predicated=is_partial))
             steps.append(predicated(f"vsub.i16 {x}, {x}, zero", is_partial))
-            steps.append(Access(f"vstrw.32 {x}", target, position + target_step * step))
+            steps += [] if stays else [Access(f"vstrw.32 {x}", target, position + target_step * step)]
         return steps
 
     whole, rest = divmod(tile.product.depth, 8)
-    last = [*first_lanes(rest, 16), *vectors(whole, is_partial=True)] if rest else []
-    if whole <= 2:
-        return [*schedule(registers, [step for k in range(whole) for step in vectors(k)] + last)]
-    body = schedule(registers, vectors(0))
-    return [*low_overhead_loop(body, whole, source=8, **{target: target_step}), *schedule(registers, last)]
+    if stays or whole <= 2:
+        items = [step for k in range(whole) for step in vectors(k)]
+    else:
+        items = low_overhead_loop(vectors(0), whole, source=8, **{target: target_step})
+    return items + ([*first_lanes(rest, 16), *vectors(whole, is_partial=True)] if rest else [])

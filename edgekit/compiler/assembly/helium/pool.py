@@ -15,7 +15,7 @@ from edgekit.compiler.assembly.code import (
 )
 from edgekit.compiler.assembly.function import VECTORS, assign, function
 from edgekit.compiler.assembly.pooling import FRAME, PoolShape, Window
-from edgekit.compiler.assembly.schedule import schedule
+from edgekit.compiler.assembly.schedule import schedule_between_loops
 from edgekit.compiler.ir.layers import Assembly
 
 _TOTALS = ("total0", "total1", "total2", "total3")
@@ -72,7 +72,7 @@ def _pool(shape: PoolShape, window: Window, bits: int) -> list[Item]:
         if not shape.takes_largest or shape.clamp[1] < 2 ** (bits - 1) - 1:
             items.append(f"vmin.s{bits} {total}, {total}, high")
         items.append(access(f"vstr{letter}.{bits} {total}", "output", window.output, k))
-    return _scheduled(items)
+    return schedule_between_loops(_REGISTERS, items)
 
 
 def _along_one_line(shape: PoolShape, window: Window, bits: int) -> list[Item]:
@@ -98,9 +98,3 @@ def _scale(shape: PoolShape, window: Window, totals: tuple[str, ...]) -> list[St
     if zero_point:
         steps += [*constant("spare", zero_point), *(f"vadd.i32 {x}, {x}, spare" for x in totals)]
     return steps + [f"vmax.s32 {x}, {x}, low" for x in totals]
-
-
-def _scheduled(items: list[Item]) -> list[Item]:
-    """Only a window without loops needs it. In a loop, loads and arithmetic alternate already."""
-    steps = [item for item in items if isinstance(item, str | Access)]
-    return [*schedule(_REGISTERS, steps)] if len(steps) == len(items) else items

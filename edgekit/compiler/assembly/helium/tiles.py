@@ -124,32 +124,48 @@ class Tile:
         steps: list[Step] = ["vmov.i32 index, #0"] * self.product.requantizer.has_table
         return steps + (strided_offsets("offsets", self.product.output_steps[2]) if self.scatters else [])
 
-    def multiply(self, start: int, output: int, meanwhile: Sequence[Step] = ()) -> list[Item]:
-        """Computes a tile that has been loaded. `start` is the position of the first block, `output` of the first row.
+    def multiply(self, start: int, output: int) -> list[Item]:
+        """Multiplies a tile that has been loaded, and requantizes all but its last block.
 
-        The last requantization has no multiplies to hide behind, so the steps of `meanwhile` fill its gaps.
+        `start` is the position of the first block, and `output` that of the first row.
         """
         last, output_step = self.blocks - 1, BLOCK * self.product.output_steps[2]
         # No register is left to count the blocks, so the upper half of the zero point does, from below up to 0.
-        counter = Counter([f"movt zero_point, #{-last % 2**16}"], ["adds zero_point, #0x10000"], "bmi")
-        body = self._block(start + self.block_bytes, self._requantize(start, output, BLOCK)) if last else []
-        rest = self.product.channels - BLOCK * last
-        ending = self._requantize(start + last * self.block_bytes, output + last * output_step, rest)
+        counter = Counter([f"movt zero_point, #{-last % 2**16}"], [], "bmi")
+        requantization = [*self.drain(), *self._requantize(start, output, BLOCK)]
+        body = (
+            self._block(start + self.block_bytes, requantization, ["adds zero_point, #0x10000"] * (last > 1))
+            if last
+            else []
+        )
+        return [*self._block(start), *loop(body, last, counter, weights=self.block_bytes, output=output_step)]
+
+    def drain(self) -> list[Step]:
+        """Moves a block's accumulators into one vector for each row."""
         return [
-            *self._block(start, []),
-            *loop(body, last, counter, weights=self.block_bytes, output=output_step),
-            *schedule(self.registers, ending, meanwhile),
+            f"vmov out{row}[{lane + 2}], out{row}[{lane}], sum{row}{lane}, sum{row}{lane + 2}"
+            for lane in range(2)
+            for row in range(self.rows)
         ]
 
-    def _block(self, start: int, requantization: Sequence[Step]) -> list[Item]:
-        """The multiplies of one block, with the requantization of the one before among the first of them."""
+    def requantize_last(self, start: int, output: int) -> list[Step]:
+        """What `multiply` has left, once it has been drained."""
+        last, output_step = self.blocks - 1, BLOCK * self.product.output_steps[2]
+        rest = self.product.channels - BLOCK * last
+        return self._requantize(start + last * self.block_bytes, output + last * output_step, rest)
+
+    def _block(self, start: int, requantization: Sequence[Step] = (), count: Sequence[Step] = ()) -> list[Item]:
+        """The multiplies of one block, with the requantization of the one before among the first of them.
+
+        `count` sets the flags for the loop over the blocks.
+        """
 
         def scheduled(first: int, end: int, other: Sequence[Step] = ()) -> list[Step]:
             return schedule(self.registers, other, [s for k in range(first, end) for s in self._step(start, k)])
 
         turns = self.product.depth // self.lanes // _TURN_STEPS - 1
         if turns < 2:
-            return [*scheduled(0, self.steps, requantization)]
+            return [*scheduled(0, self.steps, [*requantization[:4], *count, *requantization[4:]])]
         body = scheduled(_TURN_STEPS, 2 * _TURN_STEPS)
         advances = {"weights": self.weights_position(_TURN_STEPS, 0), "im2col": self.position(_TURN_STEPS, 0)}
         if self.rows == 1:
@@ -161,7 +177,11 @@ class Tile:
                 *loop(body, turns, "zero_point", **advances),
                 f"ldr zero_point, {saved}",
             ]
-        return [*scheduled(0, _TURN_STEPS, requantization), *middle, *scheduled((turns + 1) * _TURN_STEPS, self.steps)]
+        return [
+            *scheduled(0, _TURN_STEPS, requantization),
+            *middle,
+            *scheduled((turns + 1) * _TURN_STEPS, self.steps, count),
+        ]
 
     def _step(self, start: int, step: int) -> list[Step]:
         """Multiplies one vector of each row by one of each channel."""
@@ -178,13 +198,9 @@ class Tile:
         return steps
 
     def _requantize(self, start: int, output: int, channels: int) -> list[Step]:
-        """Moves a block's accumulators into vectors, and stores its first `channels` outputs for each row."""
+        """Requantizes a block that has been drained, and stores its first `channels` outputs for each row."""
         requantizer, position = self.product.requantizer, start + self.parameters_position
-        steps: list[Step] = [
-            f"vmov out{row}[{lane + 2}], out{row}[{lane}], sum{row}{lane}, sum{row}{lane + 2}"
-            for lane in range(2)
-            for row in range(self.rows)
-        ]
+        steps: list[Step] = []
         if self.is_split:
             steps += ["vshl.i32 out1, out1, #8", "vadd.i32 out0, out0, out1"]
         vectors = [f"out{row}" for row in range(1 if self.is_split else self.rows)]

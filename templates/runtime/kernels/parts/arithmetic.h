@@ -131,12 +131,12 @@ EK_INLINE void ek_pairs(const int8_t *four, int size, int32_t *even, int32_t *od
     }
 }
 
-/* Adds to `sum` the dot product of such pairs and four int8 weights. */
-EK_INLINE int32_t ek_dot_four(int32_t even, int32_t odd, const int8_t *weights, int32_t sum)
+/* Adds to `sum` the dot product of such pairs and four weights of `size` bytes. */
+EK_INLINE int32_t ek_dot_four(int32_t even, int32_t odd, const int8_t *weights, int32_t sum, int size)
 {
     int32_t a;
     int32_t b;
-    ek_pairs(weights, 1, &a, &b);
+    ek_pairs(weights, size, &a, &b);
     __asm__("smlad %0, %1, %2, %0\n"
             "smlad %0, %3, %4, %0"
             : "+&r"(sum)

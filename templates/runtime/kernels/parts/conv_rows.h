@@ -67,10 +67,10 @@ EK_INLINE void ek_four_dots(const int8_t *x, const int8_t *w0, int32_t depth, ek
         int32_t even;
         int32_t odd;
         ek_pairs(x, size, &even, &odd);
-        a = ek_dot_four(even, odd, w0, a);
-        b = ek_dot_four(even, odd, w1, b);
-        c = ek_dot_four(even, odd, w2, c);
-        d = ek_dot_four(even, odd, w3, d);
+        a = ek_dot_four(even, odd, w0, a, 1);
+        b = ek_dot_four(even, odd, w1, b, 1);
+        c = ek_dot_four(even, odd, w2, c, 1);
+        d = ek_dot_four(even, odd, w3, d, 1);
     }
 #else
     for (int32_t k = 0; k < depth; k++) {

@@ -1,8 +1,50 @@
-/* Single dot products, with accumulators that cannot overflow. */
+/* Single dot products. */
 #ifndef EK_PARTS_DOT_H
 #define EK_PARTS_DOT_H
 
 #include "arithmetic.h"
+
+/* Adds the product of two arrays of int8 (size 1) or of int16 (size 2) to `sum`, which may wrap. */
+EK_INLINE int32_t ek_dot_sum32(const int8_t *x, const int8_t *w, int32_t depth, int32_t sum, int size)
+{
+#if EK_HELIUM
+    if (size == 1) {
+        __asm__("dlstp.8 lr, %[depth]\n"
+                "1:\n"
+                "vldrb.8 q0, [%[x]], #16\n"
+                "vldrb.8 q1, [%[w]], #16\n"
+                "vmlava.s8 %[sum], q0, q1\n"
+                "letp lr, 1b\n"
+                : [sum] "+&Te"(sum), [x] "+&r"(x), [w] "+&r"(w)
+                : [depth] "r"(depth)
+                : "q0", "q1", "lr", "memory");
+    } else {
+        __asm__("dlstp.16 lr, %[depth]\n"
+                "1:\n"
+                "vldrh.16 q0, [%[x]], #16\n"
+                "vldrh.16 q1, [%[w]], #16\n"
+                "vmlava.s16 %[sum], q0, q1\n"
+                "letp lr, 1b\n"
+                : [sum] "+&Te"(sum), [x] "+&r"(x), [w] "+&r"(w)
+                : [depth] "r"(depth)
+                : "q0", "q1", "lr", "memory");
+    }
+#else
+    int32_t k = 0;
+#if EK_DSP
+    for (const int32_t end = ek_both_aligned(x, w) ? depth & ~3 : 0; k < end; k += 4) {
+        int32_t even;
+        int32_t odd;
+        ek_pairs(x + k * size, size, &even, &odd);
+        sum = ek_dot_four(even, odd, w + k * size, sum, size);
+    }
+#endif
+    for (; k < depth; k++) {
+        sum = ek_wrapping_add(sum, ek_get(x, k, size) * ek_get(w, k, size));
+    }
+#endif
+    return sum;
+}
 
 /* int16 times int8 (size 1) or int16 (size 2). */
 EK_INLINE int64_t ek_dot_sum64(const void *x, const void *w, int32_t depth, int size)
