@@ -3,6 +3,7 @@
 import numpy as np
 
 from edgekit.errors import InputError
+from tests.compiler.edges import EDGE_FAMILIES
 from tests.compiler.harness import make_case
 from tests.compiler.more_graphs import MORE_FAMILIES
 from tests.compiler.net import SAME, VALID, Net
@@ -228,6 +229,7 @@ FAMILIES = (
     enhancer,
     extremum,
     *MORE_FAMILIES,
+    *EDGE_FAMILIES,
 )
 
 
