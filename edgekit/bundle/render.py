@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -116,8 +117,9 @@ class Renderer:
             "core_flags": CORES[manifest.target.core].flags,
         }
 
-    def files(self) -> dict[str, bytes]:
-        """Every file but the manifest. The C is built for the host on the way, to record its self-test."""
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        """The headers and the C, without the self-test."""
         name, manifest, context = self.manifest.name, self.manifest, self._template_values()
         templates = {
             f"include/{name}.h": "include/interface.h",
@@ -132,11 +134,20 @@ class Renderer:
         if self._micro:
             network = f"src/{name}_network.c"
             texts[network] = render("bundle/src/unless_tflm.c.j2", **context, source=texts[network])
+        return texts
 
+    @cached_property
+    def host(self) -> HostRunner:
+        """The bundle's C, built for this machine."""
         with tempfile.TemporaryDirectory(prefix="edgekit-") as folder:
-            write_files(Path(folder), {path: text.encode() for path, text in texts.items()})
-            runner = HostRunner(manifest.c_sources(Path(folder), self._interface), cached=False)
-        recording = record(runner, manifest.audio.sample_rate if manifest.audio else None)
+            write_files(Path(folder), {path: text.encode() for path, text in self._sources.items()})
+            return HostRunner(self.manifest.c_sources(Path(folder), self._interface), cached=False)
+
+    def files(self) -> dict[str, bytes]:
+        """Every file but the manifest. The self-test is recorded from the C itself."""
+        name, manifest, context = self.manifest.name, self.manifest, self._template_values()
+        texts = dict(self._sources)
+        recording = record(self.host, manifest.audio.sample_rate if manifest.audio else None)
         texts[f"src/{name}_selftest.c"] = render("bundle/src/selftest.c.j2", **context, recording=recording)
 
         sources = sorted(path for path in texts if path.endswith((".c", ".cc")))

@@ -1,7 +1,7 @@
 """The compiled network: its memory, its layers and its C."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from edgekit.common import rendering
 from edgekit.compiler.emit import Emitter
@@ -103,6 +103,7 @@ class Program:
         return [region for _, region in sorted(regions, key=lambda pair: pair[0])]
 
 
+@lru_cache(maxsize=2)  # An export asks for the same file at several steps.
 def compile_network(tflite: bytes) -> Program:
     """Raises InputError, naming the cause, for a file that is damaged or that holds what the compiler lacks."""
     return Program(run_passes(read_graph(tflite)))

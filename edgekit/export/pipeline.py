@@ -10,9 +10,7 @@ from edgekit.bundle.names import check_name
 from edgekit.bundle.render import Recipe, Renderer
 from edgekit.common.quiet import quiet
 from edgekit.compiler import compile_network
-from edgekit.compiler.passes import run_passes
 from edgekit.errors import CheckError, unknown_name
-from edgekit.graph.reader import read_graph
 from edgekit.graph.tensor import Sequences
 from edgekit.models.presets import Precision
 from edgekit.quantize.policy import FOR_PRESETS, Policy
@@ -79,14 +77,14 @@ def build_bundle(
         from edgekit.quantize.run import quantize
 
         for network in quantize(reference, sequences, _BITS[recipe.precision], policies):
-            # The compiler's refusals name the layer, so they come before LiteRT's.
-            run_passes(read_graph(network), "check")
-            agreement = compare(LiteRTStreamRunner(network), LiteRTStreamRunner(reference), macs)
-            results.append((network, agreement))
+            renderer = Renderer(recipe, network, reference, whole_graph)
+            # LiteRT has some integer kernels wrong or missing, but none that a preset needs.
+            runner = LiteRTStreamRunner(network) if recipe.preset else renderer.host
+            agreement = compare(runner, LiteRTStreamRunner(reference), macs)
+            results.append((renderer, agreement))
             if agreement.passed and (agreement.margin > _AMPLE_DB or work > _COMPARED_MACS or len(results) > 1):
                 break
-    network, agreement = max(results, key=lambda result: (result[1].passed, result[1].margin))
-    renderer = _renderer(recipe, network, reference, say, whole_graph)
+    renderer, agreement = max(results, key=lambda result: (result[1].passed, result[1].margin))
     if not agreement.passed:
         raise CheckError(
             f"At {recipe.precision} this model is too far from float: {agreement}. No bundle was written. "
@@ -100,17 +98,12 @@ def write(
     recipe: Recipe, network: bytes, reference: bytes, folder: Path, say: Say, whole_graph: bytes | None = None
 ) -> Bundle:
     """For a network that needs no quantization."""
-    return _write(_renderer(recipe, network, reference, say, whole_graph), folder, say)
-
-
-def _renderer(recipe: Recipe, network: bytes, reference: bytes, say: Say, whole_graph: bytes | None) -> Renderer:
-    renderer = Renderer(recipe, network, reference, whole_graph)
-    for warning in renderer.fit.warnings:
-        say(f"Warning: {warning}")
-    return renderer
+    return _write(Renderer(recipe, network, reference, whole_graph), folder, say)
 
 
 def _write(renderer: Renderer, folder: Path, say: Say) -> Bundle:
+    for warning in renderer.fit.warnings:
+        say(f"Warning: {warning}")
     say("Compiling the C")
     bundle = write_bundle(folder, renderer.manifest, renderer.files())
     say(f"Estimated for {renderer.manifest.target.name}: {renderer.fit.summary}")

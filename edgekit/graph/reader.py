@@ -5,6 +5,7 @@ import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,7 @@ def is_tflite(content: bytes) -> bool:
     return content[4:8] == b"TFL3"
 
 
+@lru_cache(maxsize=4)  # An export, and verify, ask for the same file at many steps.
 def read_graph(tflite: bytes) -> Graph:
     """For a file as edgekit writes them, with one subgraph and one signature."""
     with _refusing_damage(tflite):

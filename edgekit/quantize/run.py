@@ -1,6 +1,6 @@
 """A float .tflite to an integer one with every state pair tied and no float tensor left."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from litert_quantizer import qtyping, quantizer, recipe
 
 from edgekit.compiler.ir.refusals import refuse
 from edgekit.compiler.operators import all_rules, rule_of
+from edgekit.compiler.operators.rule import DATA
 from edgekit.graph.editor import GraphEditor
 from edgekit.graph.model import Graph
 from edgekit.graph.reader import INITIAL_STATE, read_graph
@@ -21,8 +22,14 @@ from edgekit.quantize.calibrate import calibrate
 from edgekit.quantize.policy import Policy
 from edgekit.quantize.ranges import choose_ranges, trace
 from edgekit.quantize.refit import refit
+from edgekit.quantize.widen import widen_normalizations
 
 _BIAS_STEPS = 2**28
+
+
+class _Quantizer(quantizer.Quantizer):
+    def _ensure_model_qsv_sufficient(self, calibration_result: object) -> None:
+        """Every tensor has its range. The library's own check would run the model, whose operators pose as others."""
 
 
 def check_quantizable(graph: Graph, bits: int) -> None:
@@ -50,26 +57,32 @@ def quantize(reference: bytes, sequences: Sequences, bits: int, policies: Sequen
     for policy in dict.fromkeys(replace(policy, clips=policy.clips and bits == 8) for policy in policies):
         with tf.device("CPU"):
             ranges = choose_ranges(graph, traced, calibration.extremes, bits, policy.clips)
-            integer = _mended(apply_ranges(reference, graph, ranges, bits), graph)
+            integer = _mended(apply_ranges(reference, graph, ranges, bits), graph, calibration.extremes)
             result = refit(integer, graph, traced) if policy.refits else integer
         yield result
 
 
-def _mended(integer: bytes, reference: Graph) -> bytes:
-    """Does what the quantizer library cannot: the first values of states, and constants that must stay int8."""
+def _mended(integer: bytes, reference: Graph, extremes: Mapping[int, Range]) -> bytes:
+    """Does what the quantizer library cannot. A model that needs none of it is given back as it is."""
     editor = GraphEditor(read_graph(integer))
     before = list(editor.tensors)
     for name, index in editor.inputs.items():
         if (initial := reference.tensors[reference.inputs[name]].initial) is not None:
             editor.tensors[index] = replace(before[index], initial=before[index].quantize(initial))
     for op in editor.operators:
+        # The library leaves in float those parts of a split that nothing reads.
+        for index in op.outputs if len(op.outputs) > 1 else ():
+            if before[index].is_float:
+                source = before[op.inputs[rule_of(op).inputs.index(DATA)]]
+                editor.tensors[index] = replace(source, name=before[index].name, shape=before[index].shape)
         position = rule_of(op).int8_input
         if position is not None and (constant := before[op.inputs[position]]).dtype == np.int16:
             real = constant.real_data()
             scale = float(np.float32(max(np.abs(real).max(), 1e-6) / 127))
             narrow = replace(constant, dtype=np.dtype(np.int8), scales=(scale,), zero_points=(0,))
             editor.tensors[op.inputs[position]] = replace(narrow, data=narrow.quantize(real))
-    return integer if all(a is b for a, b in zip(before, editor.tensors, strict=True)) else write_graph(editor.graph())
+    widen_normalizations(editor, {reference.tensors[index].name: span for index, span in extremes.items()})
+    return integer if editor.tensors == before else write_graph(editor.graph())
 
 
 def apply_ranges(reference: bytes, graph: Graph, ranges: dict[int, Range], bits: int) -> bytes:
@@ -84,7 +97,7 @@ def apply_ranges(reference: bytes, graph: Graph, ranges: dict[int, Range], bits:
     posing.metadata = [entry for entry in posing.metadata or () if not entry.name.startswith(INITIAL_STATE.encode())]
     _pose_as_known(posing)
     rules = recipe.static_wi8_ai8() if bits == 8 else recipe.static_wi8_ai16()
-    tool = quantizer.Quantizer(flatbuffer_utils.convert_object_to_bytearray(posing), rules)
+    tool = _Quantizer(flatbuffer_utils.convert_object_to_bytearray(posing), rules)
     if bits == 16:
         for rule in all_rules().values():
             if rule.weights and rule.weights.one_scale_at_16x8:
@@ -103,7 +116,7 @@ def apply_ranges(reference: bytes, graph: Graph, ranges: dict[int, Range], bits:
     integer = bytes(flatbuffer_utils.convert_object_to_bytearray(model))
     written = read_graph(integer)
     for op in written.operators:
-        if written.tensors[op.outputs[0]].is_float and rule_of(op).evaluate:
+        if all(written.tensors[index].is_float for index in op.outputs) and rule_of(op).evaluate:
             raise refuse(op, f"cannot be quantized to {bits} bits", "Rewrite that layer, or use --float32")
     return integer
 

@@ -1,5 +1,6 @@
 """The whole of verify: which checks a bundle gets, and in what order."""
 
+import contextlib
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
@@ -85,7 +86,9 @@ class _Verifier:
             return self.verdict
         has_float = not self.manifest.source_is_integer
         checks: dict[str, Callable[[], Outcome] | None] = {
-            "LiteRT against float": self.against_float if has_float else lambda: ("skipped", _NO_FLOAT),
+            f"{'LiteRT' if self.manifest.preset else 'C'} against float": self.against_float
+            if has_float
+            else lambda: ("skipped", _NO_FLOAT),
             "Whole graph": self.whole_graph if self.manifest.whole_graph else None,
             "Self-test, host": lambda: exactness.selftest(self.host),
             "LiteRT against C": self.against_litert if has_float and self.litert_is_exact() else None,
@@ -141,7 +144,8 @@ class _Verifier:
         return self.manifest.precision == "float32" or (self.manifest.precision == "int8" and agrees)
 
     def against_float(self) -> Outcome:
-        runner, pipeline, gate = LiteRTStreamRunner(self.bundle.network), self.manifest.pipeline, self.manifest.gate
+        runner = LiteRTStreamRunner(self.bundle.network) if self.manifest.preset else self.host
+        pipeline, gate = self.manifest.pipeline, self.manifest.gate
         agreement: closed_loop.Agreement | TensorAgreement
         if pipeline and gate:
             agreement = closed_loop.audio_agreement(pipeline, gate, runner, self.exact, self.macs)
@@ -177,7 +181,9 @@ class _Verifier:
     def saturation(self) -> Outcome:
         if not (self.manifest.pipeline or self.sequences):
             return "skipped", "it needs frames of real input: give them with --frames"
-        self.verdict.layers = inside.layer_losses(self.bundle.network, self.bundle.read(REFERENCE), self.frames)
+        # This list is only a hint, and LiteRT lacks some kernels that TFLite Micro has.
+        with contextlib.suppress(CheckError):
+            self.verdict.layers = inside.layer_losses(self.bundle.network, self.bundle.read(REFERENCE), self.frames)
         # Streams stay apart here, since joining them could drive an unbounded state further than its user does.
         streams = self.sequences or [self.frames]
         rows = self.verdict.saturation = inside.saturation(self.host, self.exact, streams)

@@ -28,9 +28,11 @@ def ties(bundle: Bundle) -> Outcome:
 def types(bundle: Bundle) -> Outcome:
     expected = _VALUE_TYPES[bundle.manifest.precision]
     tensors = read_graph(bundle.read(MODEL)).tensors
-    if bundle.manifest.source_is_integer or (not bundle.manifest.preset and expected == "float32"):
+    if not bundle.manifest.preset:
         found = sorted({tensor.dtype.name for tensor in tensors if tensor.data is None})
-        return "pass", f"the activations are {', '.join(found)}, as in your model"
+        # A user's own file may have ends of other types. An int8 model that edgekit made normalizes in int16.
+        is_as_made = bundle.manifest.source_is_integer or expected == "float32" or set(found) <= {expected, "int16"}
+        return judged(is_as_made and expected in found, f"the activations are {', '.join(found)}")
     others = [t.name for t in tensors if t.dtype != expected and (t.data is None or t.dtype.kind == "f")]
     return judged(
         not others, f"not {expected}: {', '.join(others[:3])}" if others else f"every activation is {expected}"

@@ -213,7 +213,7 @@ class Net:
         return self.op("SPLIT_V", [x, self.ints(sizes), self.ints(axis)], parts, "SplitV", numSplits=len(sizes))
 
     def model(self):
-        model, subgraph, signature = schema.ModelT(), schema.SubGraphT(), schema.SignatureDefT()
+        model, subgraph, signature = schema.ModelT(), schema.SubGraphT(), schema.SignatureDefT(signatureKey="main")
         subgraph.tensors, subgraph.operators = self.tensors, self.operators
         for side in ("inputs", "outputs"):
             ends = getattr(self, side)

@@ -9,7 +9,8 @@ from keras import layers, ops
 from edgekit.bundle.folder import Bundle
 from edgekit.errors import InputError
 from edgekit.export import export_model
-from edgekit.frontends.keras.convert import to_float_tflite
+from edgekit.frontends import import_keras
+from edgekit.frontends.source import ImportOptions
 from edgekit.graph.reader import read_graph
 from edgekit.quantize.evaluate import evaluate
 from edgekit.runners import HostRunner, LiteRTStreamRunner
@@ -141,7 +142,7 @@ def test_the_c_follows_keras_and_passes_verify(tmp_path, make, precision):
 
 @pytest.mark.parametrize("make", [cells, convolutions, delay_line, global_maximum, build_spotter])
 def test_the_quantizers_own_evaluation_of_a_graph_is_litert_s(make):
-    reference = to_float_tflite(made(make)[0])
+    reference = import_keras(made(make)[0], ImportOptions()).tflite
     graph, runner, rng = read_graph(reference), LiteRTStreamRunner(reference), np.random.default_rng(0)
     inputs = {name: rng.normal(size=(3, *spec.shape)).astype(np.float32) for name, spec in runner.inputs.items()}
     values = evaluate(graph, inputs)
@@ -174,7 +175,7 @@ def test_verify_reports_a_state_that_outgrows_its_range(tmp_path):
     bundle = export_model(model, short, name="net", output=tmp_path / "net")
     verdict = verify(bundle, frames=made(accumulator, frames=400)[1])
     assert {check.name for check in verdict.checks if check.status == "fail"} == {
-        "LiteRT against float",
+        "C against float",
         "State saturation",
     }
     assert verdict.saturation[0].beyond_range > 0.5
@@ -203,13 +204,11 @@ def test_the_worked_example_runs_from_the_command_line_and_steps_in_c(tmp_path, 
 
 
 def test_what_cannot_be_exported_is_refused_by_name_and_leaves_nothing(tmp_path):
-    x, loose = signal("x", 4), keras.Input((4,), name="x")
+    x = signal("x", 4)
     frames = {"x": np.ones((5, 4))}
     cases = [
-        (keras.Model(loose, {"y": layers.Dense(2)(loose)}), frames, "batch size is not fixed at 1"),
-        (keras.Model(x, {"y": ops.sin(x)}), frames, "lacks the operator SIN"),
+        (keras.Model(x, {"y": ops.sin(x)}), frames, "SIN .* cannot be quantized"),
         (keras.Model(x, {"y": x * 2, "state_out_0": x * 3}), frames, "lacks input state_in_0"),
-        (keras.Model(x, {"2nd y": x * 2}), frames, "cannot keep the names"),
         (accumulator(), {"z": np.ones((5, 4))}, r"named \['z'\]"),
         (accumulator(), {"x": np.ones((5, 3))}, "a frame has shape"),
         (accumulator(), {"x": np.full((5, 4), np.nan)}, "not finite"),

@@ -7,6 +7,7 @@ operations on those positions, and a kernel takes any view whose positions its l
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -30,11 +31,11 @@ class Buffer:
     data: np.ndarray | None = None
     """The values of a constant, flattened."""
 
-    @property
+    @cached_property
     def size(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @cached_property
     def nbytes(self) -> int:
         return self.size * self.dtype.itemsize
 

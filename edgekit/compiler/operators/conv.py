@@ -46,7 +46,11 @@ def _evaluate_conv(op: Operator, inputs: Sequence[Value], shapes: Shapes) -> Val
     x, weights, *bias = inputs
     strides, dilations, padding = window_geometry(op)
     kernel = tf.transpose(weights[0], (1, 2, 3, 0))
-    return tf.nn.convolution(as_images(x), kernel, strides, padding, None, dilations) + (bias[0][0] if bias else 0)
+    # TensorFlow has no gradient for a grouped convolution, so each group is one of its own.
+    groups = x.shape[-1] // kernel.shape[2]
+    parts = zip(tf.split(as_images(x), groups, axis=3), tf.split(kernel, groups, axis=3), strict=True)
+    results = [tf.nn.convolution(images, part, strides, padding, None, dilations) for images, part in parts]
+    return tf.concat(results, axis=3) + (bias[0][0] if bias else 0)
 
 
 def _evaluate_depthwise(op: Operator, inputs: Sequence[Value], shapes: Shapes) -> Value:

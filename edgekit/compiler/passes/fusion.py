@@ -13,7 +13,7 @@ from edgekit.compiler.kernels.copy import bind_copy
 from edgekit.compiler.kernels.depthwise import Depthwise
 from edgekit.compiler.kernels.elementwise import Lookup
 from edgekit.compiler.kernels.weights import IntegerWeights
-from edgekit.compiler.passes.memory import live_bytes
+from edgekit.compiler.passes.memory import peak_bytes
 
 _PEAK_ALLOWANCE = 1 / 16
 """Dropping a copy keeps its larger target alive for longer. That may raise the arena's peak by this share."""
@@ -80,7 +80,7 @@ def _drop_copy(layers: Sequence[Layer], position: int) -> list[Layer] | None:
         first, readers = _writers(layers, source)[0], _readers(layers, target)
         last = max(readers, default=-1)
         return rest if last < first or (last == first and _replaces_in_place(rest[first])) else None
-    if target.nbytes > source.nbytes and live_bytes(rest).max() > live_bytes(layers).max() * (1 + _PEAK_ALLOWANCE):
+    if target.nbytes > source.nbytes and peak_bytes(rest) > peak_bytes(layers) * (1 + _PEAK_ALLOWANCE):
         return None
     return rest
 

@@ -14,6 +14,10 @@ from edgekit.compiler.passes.placement import Block, place
 
 def lifetimes(layers: Sequence[Layer], inputs: Collection[Buffer] = ()) -> dict[Buffer, Block]:
     """When each buffer of the arena is needed. An input is there before layer 0, and an output stays to the end."""
+    return {buffer: Block(round_up(buffer.nbytes), *span) for buffer, span in _spans(layers, inputs).items()}
+
+
+def _spans(layers: Sequence[Layer], inputs: Collection[Buffer]) -> dict[Buffer, list[int]]:
     spans = {buffer: [-1, -1] for buffer in inputs}
     for position, layer in enumerate(layers):
         for view in layer.inputs:
@@ -21,15 +25,17 @@ def lifetimes(layers: Sequence[Layer], inputs: Collection[Buffer] = ()) -> dict[
             span[1] = max(span[1], position)
         output = layer.output.buffer
         spans.setdefault(output, [position, position])[1] = position if output.port is None else len(layers)
-    return {buffer: Block(round_up(buffer.nbytes), *span) for buffer, span in spans.items() if buffer.space == "arena"}
+    return {buffer: span for buffer, span in spans.items() if buffer.space == "arena"}
 
 
-def live_bytes(layers: Sequence[Layer]) -> np.ndarray:
-    """The bytes in use at each layer, if nothing overlapped."""
-    total = np.zeros(len(layers) + 2, int)
-    for block in lifetimes(layers).values():
-        total[block.first + 1 : block.last + 2] += block.size
-    return total
+def peak_bytes(layers: Sequence[Layer]) -> int:
+    """The most bytes that are in use at any layer, if nothing overlapped."""
+    changes = [0] * (len(layers) + 3)
+    for buffer, (first, last) in _spans(layers, ()).items():
+        size = round_up(buffer.nbytes)
+        changes[first + 1] += size
+        changes[last + 2] -= size
+    return max(accumulate(changes))
 
 
 def plan_memory(network: Network) -> Network:

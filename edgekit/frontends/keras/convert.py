@@ -95,7 +95,7 @@ def changed(layers: Sequence[keras.Layer], attribute: str, value: Any) -> Iterat
 def _conversion_error(error: Exception) -> InputError:
     """The converter reports an operator that LiteRT lacks with the path of its node, which holds the layer's name."""
     text = str(error)
-    if found := re.search(r'"[^"]*?net[^/"]*/([^"@]+)/[^/"@]+@[^\n]*?\'tf\.(\w+)\' op is neither', text):
+    if found := re.search(r'"net/([^"@]+)/[^/"]+"[^\n]*?\'tf\.(\w+)\' op is neither', text):
         return InputError(f"Layer {found[1]!r} needs the operation {found[2]}, which LiteRT lacks. Replace that layer.")
     cause = next((line for line in text.splitlines() if line.strip()), type(error).__name__)
     return InputError(f"LiteRT cannot convert the model ({cause[:300]}). Build it from Keras's own layers.")

@@ -64,7 +64,9 @@ def _copy_legacy_file(path: Path, content: bytes, copy: Path) -> bytes:
     except subprocess.TimeoutExpired:
         raise InputError(f"{path} is a damaged .h5 file, whose reading does not end. {_SAVE_AGAIN}") from None
     if done.returncode:
-        cause = (done.stderr.decode(errors="replace").strip().splitlines() or ["it is damaged"])[-1][:200]
+        cause = (done.stderr.decode(errors="replace").strip().splitlines() or ["it is damaged"])[-1].split("Error: ")[
+            -1
+        ][:200]
         raise InputError(f"{path} is not a whole Keras model ({cause}). {_SAVE_AGAIN}")
     return done.stdout
 

@@ -156,7 +156,7 @@ def _scatter(node: Node) -> Value:
     data, indices, updates = node.inputs[0], node.constant(1), node.inputs[2]
     places = np.arange(np.prod(data.shape)).reshape(data.shape)
     written = places[tuple(np.moveaxis(indices, -1, 0))].ravel()
-    corners = np.array(np.unravel_index([written[0], written[-1]], data.shape)).T
+    corners = np.array(np.unravel_index([written[0], written[-1]], data.shape))
     box = [slice(first, last + 1) for first, last in corners.tolist()]
     if node.attributes.get("reduction", b"none") != b"none" or not np.array_equal(places[tuple(box)].ravel(), written):
         raise node.refuse("writes elements that are not one slice", "Build the new value with a concatenation")
