@@ -1,4 +1,4 @@
-"""A bundle's C on an emulated Cortex-M board, which counts instructions, not cycles."""
+"""A bundle's C on an emulated Cortex-M board, which counts instructions. `edgekit.cycles` models their cycles."""
 
 import tempfile
 from collections.abc import Sequence
@@ -13,7 +13,11 @@ from edgekit.runners.compiled import CompiledRunner, CSources
 from edgekit.runners.includes import check_includes
 from edgekit.runners.toolchain import GCC, INPUT_BYTES, build_image, image_size, require_emulator, run_image
 
-_SELFTEST, _NETWORK, _MEASURE = range(3)
+_SELFTEST, _NETWORK, _MEASURE, _SAVE, _RESUME = range(5)
+
+
+def _message(command: int, count: int, payload: bytes) -> bytes:
+    return np.array([command, count], "<u4").tobytes() + payload
 
 
 @dataclass(frozen=True)
@@ -59,11 +63,11 @@ class EmulatorRunner(CompiledRunner):
         return build_image([*others, main], main.with_suffix(".elf"), self.core, [*self._flags, *flags], self._compiler)
 
     @cached_property
-    def _image(self) -> Path:
+    def image(self) -> Path:
         return self._build("emulated", self.sources.files)
 
     def _request(self, command: int, count: int, answer_bytes: int, payload: bytes = b"") -> bytes:
-        answer = run_image(self._image, self.core, np.array([command, count], "<u4").tobytes() + payload)
+        answer = run_image(self.image, self.core, _message(command, count, payload))
         if len(answer) != answer_bytes:
             raise CheckError(f"The emulated {self.core} gave {len(answer)} bytes, where {answer_bytes} were due.")
         return answer
@@ -84,8 +88,18 @@ class EmulatorRunner(CompiledRunner):
         words = np.frombuffer(answer, "<u4").reshape(len(calls), -1)
         return Measurement(words[:, 0].astype(int), int(words[:, 1].max()), words[:, 2:].astype(int))
 
+    @property
+    def markers(self) -> tuple[str, ...]:
+        """The functions that the image calls before and after a call, and with `per_layer` between its stages."""
+        return "board_mark", f"{self.sources.name}_layer_done"
+
+    def input_for_call(self, calls: np.ndarray, index: int) -> bytes:
+        """The input on which the image makes only this call of the stream, in the state that the earlier ones left."""
+        context = run_image(self.image, self.core, _message(_SAVE, index, calls[:index].tobytes())) if index else b""
+        return _message(_RESUME, index, context + calls[index : index + 1].tobytes())
+
     def footprint(self) -> tuple[int, int]:
         """The flash and the static RAM, one context included, that calling init and process adds to an image."""
-        objects = [self._image.with_name(f"{source.stem}.o") for source in self.sources.files]
+        objects = [self.image.with_name(f"{source.stem}.o") for source in self.sources.files]
         full, empty = image_size(self._build("sized", objects)), image_size(self._build("sized", [], "-DEK_EMPTY"))
         return full[0] - empty[0], full[1] - empty[1]

@@ -1,7 +1,8 @@
 /* Start-up, input and output for QEMU's MPS2 and MPS3 boards.
 
    Semihosting would let a program open the host's files, so it is off. The input is loaded into memory before the
-   start, as a count of bytes and the bytes. The output goes to the first UART, and its last byte is main's result. */
+   start, as a count of bytes, whether the run counts instructions, and the bytes. The output goes to the first UART,
+   and its last byte is main's result. */
 #include "board.h"
 
 enum { FAULT_STATUS = 99, CALIBRATION_LOOPS = 500000, PAINTED_WORDS = 8192 };
@@ -19,7 +20,7 @@ enum { UART_TRANSMIT_FULL = 1, UART_TRANSMIT_ENABLE = 1, UART_LEAST_DIVIDER = 16
 #define AIRCR_REQUEST_RESET 0x05FA0004u
 
 extern uint32_t __bss_start__[], __bss_end__[], __stack_top[];
-extern const uint32_t __input_size;
+extern const uint32_t __input_size, __input_counted;
 extern const volatile uint8_t __input_bytes[];
 extern void (*__init_array_start[])(void), (*__init_array_end[])(void);
 int main(void);
@@ -44,6 +45,8 @@ void board_write(const void *from, size_t bytes)
         UART[UART_DATA] = ((const uint8_t *)from)[i];
     }
 }
+
+uint32_t board_mark(void) { return BOARD_TICKS(); }
 
 uint32_t board_instructions(uint32_t ticks)
 {
@@ -92,7 +95,7 @@ __attribute__((noinline)) static void start(void)
     for (void (**constructor)(void) = __init_array_start; constructor < __init_array_end; constructor++) {
         (*constructor)();
     }
-    calibrate();
+    if (__input_counted) calibrate();
     stop(main());
 }
 

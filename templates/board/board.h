@@ -15,6 +15,9 @@ void board_write(const void *from, size_t bytes);
 #define BOARD_TICKS() (*(volatile uint32_t *)BOARD_COUNTER)
 uint32_t board_instructions(uint32_t ticks);
 
+/* Reads the counter. A trace of the run is cut into spans at each call of this function. */
+uint32_t board_mark(void);
+
 /* board_stack_used gives the deepest use of the stack below the caller since its board_stack_paint. */
 void board_stack_paint(void);
 uint32_t board_stack_used(void);

@@ -12,7 +12,8 @@ SECTIONS
     .bss (NOLOAD) : ALIGN(16) { __bss_start__ = .; *(.bss .bss.* COMMON) . = ALIGN(16); __bss_end__ = .; }
     end = .;
     __input_size = BOARD_RAM + 10M;
-    __input_bytes = __input_size + 4;
+    __input_counted = __input_size + 4;
+    __input_bytes = __input_size + 8;
     ASSERT(end <= __input_size, "The model is too large for the emulated board, which holds 10 MB")
     __stack_top = 0x20080000;
 }
