@@ -2,27 +2,15 @@
 
 from dataclasses import dataclass
 
-from edgekit.bundle.manifest import AudioInfo, Estimate
+from edgekit.bundle.costs import Work, cost
+from edgekit.bundle.manifest import AudioInfo, Estimate, Manifest
 from edgekit.bundle.targets import Target, builtin_targets
-from edgekit.compiler.operators import rule_of
 from edgekit.errors import InputError
-from edgekit.graph.model import Graph
 
-CYCLES_PER_INSTRUCTION = 1.5
-"""An assumption: a Helium instruction takes two cycles, partly overlapped, and a load two on the Cortex-M4."""
+# A manifest without cycles or weight bytes was written under these assumptions, which never change.
+_EARLIER_CYCLES_PER_INSTRUCTION = 1.5
+_EARLIER_CODE_BYTES = {"native": 12_000, "tflm": 110_000}
 
-# Instructions for each multiply-add, each value that an operator computes, and each FFT point; fitted to the
-# emulator's counts for the presets. By core and by the bytes of a value.
-_COSTS = {
-    ("cortex-m55", 1): (0.106, 2.9, 55),
-    ("cortex-m55", 2): (0.222, 4.8, 55),
-    ("cortex-m55", 4): (0.8, 28.0, 55),
-    ("cortex-m4", 1): (0.95, 9.0, 200),
-    ("cortex-m4", 2): (1.1, 20.0, 200),
-    ("cortex-m4", 4): (3.0, 35.0, 200),
-}
-# How many times that TFLite Micro with CMSIS-NN takes, on FastEnhancer-T.
-_MICRO_SLOWDOWN = dict(zip(_COSTS, (32, 5, 11, 7.6, 2.4, 2.2), strict=True))
 _CODE_BYTES = {"native": 12_000, "tflm": 110_000}
 _STACK_BYTES = {"native": 512, "tflm": 1536}
 
@@ -33,29 +21,50 @@ class Fit:
     warnings: list[str]
 
 
-def estimate(
-    graph: Graph, macs: int, core: str, engine: str, constant_bytes: int, context_bytes: int, audio: AudioInfo | None
-) -> Estimate:
-    size = graph.tensors[next(iter(graph.inputs.values()))].dtype.itemsize
-    per_mac, per_value, per_point = _COSTS[core, size]
-    values = sum(graph.tensors[op.outputs[0]].size for op in graph.operators if rule_of(op).is_costly)
-    network = (per_mac * macs + per_value * values) * (_MICRO_SLOWDOWN[core, size] if engine == "tflm" else 1)
+def estimate(work: Work, core: str, precision: str, engine: str, constant_bytes: int, context_bytes: int) -> Estimate:
     return Estimate(
         flash_bytes=constant_bytes + _CODE_BYTES[engine],
         ram_bytes=context_bytes + _STACK_BYTES[engine],
-        instructions=int(round(network + per_point * (audio.n_fft if audio else 0), -3)),
+        instructions=cost(work, core, precision, engine, "instructions"),
+        cycles=cost(work, core, precision, engine, "cycles"),
+        weight_bytes=constant_bytes,
     )
 
 
-def loads(instructions: int, audio: AudioInfo, target: Target) -> dict[float, float]:
+def estimated_cycles(needs: Estimate, counted_instructions: int | None = None) -> int:
+    """The cycles of a call. A count of its instructions corrects the estimate in proportion."""
+    cycles = needs.instructions * _EARLIER_CYCLES_PER_INSTRUCTION if needs.cycles is None else needs.cycles
+    return round(cycles * counted_instructions / max(1, needs.instructions) if counted_instructions else cycles)
+
+
+def weight_bytes(manifest: Manifest) -> int:
+    """The bytes of weights and tables that each call reads at least once."""
+    needs = manifest.estimate
+    if needs.weight_bytes is None:
+        return needs.flash_bytes - _EARLIER_CODE_BYTES[manifest.engine]
+    return needs.weight_bytes
+
+
+def loads(cycles: int, audio: AudioInfo, target: Target) -> dict[float, float]:
     """The share of the core's time at each of its clocks."""
-    cycles_per_second = instructions * CYCLES_PER_INSTRUCTION * audio.sample_rate / audio.hop
+    cycles_per_second = cycles * audio.sample_rate / audio.hop
     return {mhz: cycles_per_second / (mhz * 1e6) for mhz in sorted(target.clocks_mhz)}
 
 
 def describe_loads(shares: dict[float, float]) -> str:
-    each = ", ".join(f"{share:.0%} at {mhz:g} MHz" for mhz, share in shares.items())
-    return f"load {each}, assuming {CYCLES_PER_INSTRUCTION} cycles an instruction"
+    return "load " + ", ".join(f"{share:.0%} at {mhz:g} MHz" for mhz, share in shares.items())
+
+
+def _thousands(count: int) -> str:
+    return f"{count / 1000:,.{0 if count >= 10_000 else 1}f} K"
+
+
+def describe_speed(cycles: int, weights: int, audio: AudioInfo | None, target: Target) -> str:
+    """The cycles of a call, the load that they make, and the reads of weights that could make a board slower."""
+    text = f"{_thousands(cycles)} modelled cycles a {'hop' if audio else 'step'}"
+    if audio:
+        text += f"; {describe_loads(loads(cycles, audio, target))}"
+    return f"{text}, if reading {_thousands(weights)}B of weights for each call never waits"
 
 
 def shortages(needs: Estimate, target: Target) -> list[str]:
@@ -79,11 +88,11 @@ def check_fit(needs: Estimate, audio: AudioInfo | None, target: Target) -> Fit:
             f"This bundle does not fit {target.name}: it needs {' and '.join(short)}. {elsewhere} {smaller}."
         )
     summary = f"{needs.flash_bytes / 1000:,.0f} KB of flash, {needs.ram_bytes / 1000:,.0f} KB of RAM"
-    summary += f", {needs.instructions / 1000:,.0f} K instructions a {'hop' if audio else 'step'}"
+    assert needs.cycles is not None and needs.weight_bytes is not None
+    summary += f", {describe_speed(needs.cycles, needs.weight_bytes, audio, target)}"
     warnings = []
     if audio:
-        shares = loads(needs.instructions, audio, target)
-        summary += f"; {describe_loads(shares)}"
+        shares = loads(needs.cycles, audio, target)
         if min(shares.values()) > 0.9:
             warnings.append(
                 f"Unlikely to keep up in real time: about {min(shares.values()):.0%} of the core at its fastest, "

@@ -144,11 +144,17 @@ class LayerInfo(_Record):
 
 
 class Estimate(_Record):
-    """Made at export, with no cross compiler. `edgekit profile` measures the same."""
+    """Made at export, with no cross compiler. `edgekit profile` measures the same.
+
+    `weight_bytes` are the weights and tables that each call reads. Bundles from before the cycle model lack the last
+    two fields, so read them through `fit.estimated_cycles` and `fit.weight_bytes`.
+    """
 
     flash_bytes: int
     ram_bytes: int
     instructions: int
+    cycles: int | None = None
+    weight_bytes: int | None = None
 
 
 class Manifest(_Record):

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from edgekit import __version__
+from edgekit.bundle.costs import work_of
 from edgekit.bundle.fit import check_fit, estimate
 from edgekit.bundle.folder import MODEL, REFERENCE, write_files
 from edgekit.bundle.layout import AudioStages, Layout
@@ -66,7 +67,8 @@ class Renderer:
         tables = sum(table.nbytes for table in stages.tables.values()) if stages else 0
         working = micro.mcu_arena_bytes + 4 * layout.packed_floats if micro else 4 * layout.scratch_floats
         sizes = (weights + tables, working + 4 * sum(layout.members.values()))
-        needs = estimate(graph, self._program.macs, recipe.target.core, recipe.engine, *sizes, audio)
+        work = work_of(graph, self._program.macs, audio)
+        needs = estimate(work, recipe.target.core, recipe.precision, recipe.engine, *sizes)
         self.fit = check_fit(needs, audio, recipe.target)
         self.manifest = Manifest(
             **{key: value for key, value in vars(recipe).items() if key not in ("family", "header")},

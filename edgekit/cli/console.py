@@ -100,16 +100,27 @@ def print_scores(trained: "Trained") -> None:
 def print_profile(profile: "Profile") -> None:
     from edgekit.bundle.fit import describe_loads
 
-    total = sum(stage.instructions for stage in profile.stages)
-    rows = [
-        (s.name, s.kind, f"{s.macs:,}" if s.macs else "", f"{s.instructions:,}", f"{s.instructions / total:.1%}")
-        for s in profile.stages
-    ]
-    _print_table(("Stage", "Kernel", "Multiply-adds", "Instructions", "Share"), rows, numbers=3)
-    print(f"Emulated {profile.core}, {profile.compiler} {profile.optimization}. These are instructions, not cycles.")
+    has_cycles = profile.cycles is not None
+    costs = [stage.instructions if stage.cycles is None else stage.cycles for stage in profile.stages]
+    total = max(1, sum(costs))
+    rows = []
+    for stage, cost in zip(profile.stages, costs, strict=True):
+        numbers = [stage.macs, stage.instructions, *([cost, stage.multiply_limit] if has_cycles else [])]
+        rows.append((stage.name, stage.kind, *(f"{n:,}" if n else "" for n in numbers), f"{cost / total:.1%}"))
+    headings = ["Multiply-adds", "Instructions", *["Modelled cycles", "Multiply limit"] * has_cycles, "Share"]
+    _print_table(("Stage", "Kernel", *headings), rows, numbers=len(headings))
+    caveat = (
+        "Cycles are modelled, with memory that never waits." if has_cycles else "These are instructions, not cycles."
+    )
+    print(f"Emulated {profile.core}, {profile.compiler} {profile.optimization}. {caveat}")
+    if has_cycles:
+        print(f"Modelled cycles: {profile.cycles:,}, against the multiply pipe's limit of {profile.multiply_limit:,}")
     mean = f"{profile.mean_instructions:,} on average"
     print(f"Instructions: {profile.instructions:,} in the worst of {profile.calls} calls, {mean}")
     print(f"RAM: {profile.ram_bytes:,} bytes, of which stack {profile.stack_bytes:,}")
     print(f"Flash: {profile.flash_bytes:,} bytes, without the self-test")
+    print(f"Weights and tables read for each call: {profile.weight_bytes:,} bytes")
     if profile.load:
-        print(f"Estimated {describe_loads(profile.load)}")
+        print(f"{'Modelled' if has_cycles else 'Estimated'} {describe_loads(profile.load)}")
+    if profile.note:
+        print(profile.note)

@@ -18,7 +18,7 @@ from edgekit.cli.shared import PATH, open_bundle, print_json
 @click.option("-O", "optimization", type=click.Choice(["0", "1", "2", "3", "s"]), default="3", show_default=True)
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
 def profile(bundle: Path | None, as_json: bool, **options: Any) -> None:
-    """Count instructions for each hop and layer, RAM and flash, on an emulated core.
+    """Give modelled cycles and instructions for each call and layer, and RAM and flash, from an emulated core.
 
     \b
       edgekit profile
@@ -32,6 +32,7 @@ def profile(bundle: Path | None, as_json: bool, **options: Any) -> None:
         progress("Building and emulating", 0)
         result = profile(opened, **options)
     if as_json:
-        print_json({"bundle": str(opened.path), "unit": "instructions, emulated"} | dataclasses.asdict(result))
+        units = {"unit": "instructions, emulated", "cycles_unit": "cycles, modelled"}
+        print_json({"bundle": str(opened.path)} | units | dataclasses.asdict(result))
     else:
         console.print_profile(result)

@@ -40,7 +40,7 @@ def model_run(image: Path, core: str, markers: Collection[str], data: bytes = b"
     code = disassemble(image, core)
     entries = {code.functions[name] for name in markers if name in code.functions}
     spans = trace_image(image, core, data, partial(read_spans, markers=entries))
-    if not spans or not all(spans):
+    if not any(spans):
         raise CheckError("The emulator's log does not show the instructions that ran. Use QEMU 7.2 or later.")
     steps = list({step for span in spans for step in span})
     try:

@@ -200,7 +200,9 @@ def build_image(
 
 def image_size(image: Path) -> tuple[int, int]:
     """The bytes of flash and of static RAM."""
-    text, data, bss = map(int, run_program(["arm-none-eabi-size", image], "arm-none-eabi-size").splitlines()[1].split()[:3])
+    text, data, bss = map(
+        int, run_program(["arm-none-eabi-size", image], "arm-none-eabi-size").splitlines()[1].split()[:3]
+    )
     return text + data, data + bss
 
 

@@ -10,7 +10,7 @@ import soundfile
 from PIL import Image
 
 from edgekit.audio.files import to_pcm16
-from edgekit.bundle.fit import describe_loads, loads
+from edgekit.bundle.fit import describe_speed, estimated_cycles, weight_bytes
 from edgekit.bundle.folder import Bundle
 from edgekit.common.atomic import replacing, resolved
 from edgekit.common.rendering import render
@@ -43,7 +43,7 @@ def write_report(verdict: Verdict, path: str | Path | None = None) -> Path:
         players=_players(verdict.excerpt, audio.sample_rate) if audio and verdict.excerpt else [],
         chart=_chart(verdict),
         memories=[("Flash", needs.flash_bytes, target.flash_bytes), ("RAM", needs.ram_bytes, target.ram_bytes)],
-        load=describe_loads(loads(needs.instructions, audio, target)) if audio else None,
+        load=describe_speed(estimated_cycles(needs), weight_bytes(manifest), audio, target),
     )
     try:
         path.parent.mkdir(parents=True, exist_ok=True)

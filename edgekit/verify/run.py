@@ -17,7 +17,7 @@ from edgekit.graph.states import signals
 from edgekit.graph.tensor import Values
 from edgekit.material.frames import KEPT_FRAMES, Frames, read_sequences
 from edgekit.models.stream import start_stream
-from edgekit.profile import count_instructions
+from edgekit.profile import WorstCall, sample_calls, worst_call
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostContext, HostRunner
 from edgekit.runners.litert import LiteRTStreamRunner
@@ -66,7 +66,7 @@ class _Verifier:
         self.bundle, self.manifest, self.progress = bundle, bundle.manifest, progress
         self.verdict, self.macs = Verdict(bundle), bundle.manifest.macs
         kept = bundle.beside / KEPT_FRAMES
-        self.counted_instructions: int | None = None
+        self.worst_call: WorstCall | None = None
         self.sequences: list[Values] = []
         if not self.manifest.pipeline and (frames is not None or kept.exists()):
             specs = bundle.c_sources.inputs
@@ -183,11 +183,14 @@ class _Verifier:
                 raise CheckError(f"{core}: {detail}")
         if self.manifest.engine != "native":
             return "pass", f"{core}, with the bundle's own kernels: self-test passed, {detail}"
-        worst = self.counted_instructions = int(count_instructions(self.bundle, runner).instructions.max())
-        return "pass", f"{core}: self-test passed, {detail}; at most {worst:,} instructions a call, not cycles"
+        worst = self.worst_call = worst_call(runner, sample_calls(self.bundle, runner))
+        passed = f"{core}: self-test passed, {detail}; at most {worst.instructions:,} instructions"
+        if worst.cycles is None:
+            return "pass", f"{passed} a call. {worst.note}"
+        return "pass", f"{passed} and {worst.cycles:,} modelled cycles a call"
 
     def real_time(self) -> Outcome:
-        return structure.real_time(self.bundle, self.counted_instructions)
+        return structure.real_time(self.bundle, self.worst_call)
 
     def listen(self, conditions: list[Condition], own_audio: bool) -> list[Check]:
         audio, pipeline, gate = self.manifest.audio, self.manifest.pipeline, self.manifest.gate

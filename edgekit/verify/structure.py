@@ -1,10 +1,11 @@
 """Checks that read the bundle's files and run nothing."""
 
-from edgekit.bundle.fit import describe_loads, loads, shortages
+from edgekit.bundle.fit import describe_speed, estimated_cycles, loads, shortages, weight_bytes
 from edgekit.bundle.folder import MODEL, Bundle
 from edgekit.bundle.manifest import Interface
 from edgekit.compiler.passes import run_passes
 from edgekit.graph.reader import read_graph
+from edgekit.profile import WorstCall
 from edgekit.verify.result import Outcome, judged
 
 _VALUE_TYPES = {"int8": "int8", "int16x8": "int16", "float32": "float32"}
@@ -48,12 +49,17 @@ def memory(bundle: Bundle) -> Outcome:
     return judged(not short, "; ".join(short) or f"{sizes} on {target.name}")
 
 
-def real_time(bundle: Bundle, counted_instructions: int | None) -> Outcome:
-    """By the emulator's count for the worst hop if there is one, and otherwise by export's estimate."""
+def real_time(bundle: Bundle, worst: WorstCall | None) -> Outcome:
+    """By the modelled cycles of the worst hop if the emulator ran, and otherwise by export's estimate of them."""
     manifest, target = bundle.manifest, bundle.manifest.target
     assert manifest.audio
-    shares = loads(counted_instructions or manifest.estimate.instructions, manifest.audio, target)
-    detail = f"{describe_loads(shares)}, from {'counted' if counted_instructions else 'estimated'} instructions"
+    if worst is None:
+        cycles, source = estimated_cycles(manifest.estimate), "estimated at export"
+    else:
+        cycles = worst.cycles_or_estimate(manifest.estimate)
+        source = "estimated from counted instructions" if worst.cycles is None else "from the emulator's trace"
+    shares = loads(cycles, manifest.audio, target)
+    detail = f"{describe_speed(cycles, weight_bytes(manifest), manifest.audio, target)} ({source})"
     if min(shares.values()) <= 1:
         return "pass", detail
     remedy = "--engine native" if manifest.engine == "tflm" else "a smaller preset, a narrower precision"
