@@ -17,7 +17,7 @@ lint: .venv/.installed
 	$(BIN)/lint-imports
 
 bench: .venv/.installed
-	$(BIN)/python tools/bench.py $${AUDIO:+--audio "$$AUDIO"}
+	$(BIN)/python tools/bench.py $${AUDIO:+--audio "$$AUDIO"} $(BENCH)
 
 clean:
 	rm -rf .venv build dist .mypy_cache .pytest_cache .ruff_cache

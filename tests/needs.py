@@ -23,3 +23,7 @@ def require_module(name):
 
 def require_emulator():
     require_programs("arm-none-eabi-gcc", "qemu-system-arm")
+
+
+def require_llvm():
+    require_programs("llvm-mca-19", "llvm-objdump-19")

@@ -1,93 +1,212 @@
-"""Print the tables of docs/performance.md: instructions for a whole hop on the emulator, beside the baselines.
+"""Profile the presets and a folder of models, and print the table of docs/performance.md as Markdown.
 
-python tools/bench.py [--audio SPEECH.wav] [--quick]
+The model with the least lead over the peer comes first. The peer is TFLite Micro with CMSIS-NN. Its figures are quoted
+from peer.csv, and docs/performance.md says how they were measured. Nothing is downloaded.
+
+\b
+  python tools/bench.py --models FOLDER --weights FOLDER
+  python tools/bench.py --reuse --only 'mlperf_*' --build m55-gcc
 """
 
-import shutil
-import tempfile
-from functools import cache
+import csv
+import dataclasses
+import fnmatch
+import hashlib
+import json
+import math
+import sys
+from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import Any
 
 import click
 
 from edgekit.audio.reader import read_mono
-from edgekit.bundle.folder import Bundle
-from edgekit.export import export_preset
+from edgekit.bundle.folder import MANIFEST, REFERENCE, Bundle, write_bundle
+from edgekit.bundle.render import Recipe, Renderer
+from edgekit.cycles.llvm import find_llvm
+from edgekit.errors import CheckError, InputError, MissingToolError
+from edgekit.export import export_model, export_preset
 from edgekit.models.presets import Precision
-from edgekit.profile import Profile, profile
-from edgekit.runners.toolchain import CORES, GCC
+from edgekit.profile import profile
+from edgekit.runners.toolchain import GCC
 
-# FastEnhancer-T's network alone, as docs/performance.md describes: instructions on each core, flash and arena in KB.
-BASELINES = {
-    "TFLite Micro + CMSIS-NN, int8": (6490, 10080, 165, 30),
-    "The same, activations patched to tables": (1255, 4921, 168, 34),
-    "TFLite Micro + CMSIS-NN, 16x8": (1772, 4771, 162, 46),
-    "TFLite Micro, float32": (9148, 9623, 318, 63),
+FOLDER = Path("build/bench")
+PEER_FILE = Path(__file__).with_name("peer.csv")
+BUILDS = {
+    "m55-gcc": ("cortex-m55", GCC),
+    "m55-clang": ("cortex-m55", "clang-19"),
+    "m4-gcc": ("cortex-m4", GCC),
+    "m4-clang": ("cortex-m4", "clang-19"),
 }
-OTHERS: list[tuple[str, Precision]] = [
-    ("fastenhancer_b", "int8"),
-    ("fastenhancer_s", "int8"),
-    ("fastenhancer_m", "int8"),
-    ("deepfilternet3", "int16x8"),
+# Each preset with its precision and its weight file. FastEnhancer-T's weights come with edgekit.
+PRESETS: list[tuple[str, Precision, str | None]] = [
+    ("fastenhancer_t", "int8", None),
+    ("fastenhancer_t", "int16x8", None),
+    ("fastenhancer_t", "float32", None),
+    ("fastenhancer_b", "int8", "fastenhancer_b.spec.onnx"),
+    ("fastenhancer_s", "int8", "fastenhancer_s.spec.onnx"),
+    ("fastenhancer_m", "int8", "fastenhancer_m.spec.onnx"),
+    ("deepfilternet3", "int16x8", "DeepFilterNet3_onnx.tar.gz"),
 ]
+_TARGET = "cortex-m55"
+_EXISTING = click.Path(exists=True, path_type=Path)
+
+Figures = dict[str, Any]
+"""The fields of a `Profile`."""
 
 
-def _row(*cells: object) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+def _recompiled(bundle: Bundle) -> Bundle:
+    """The same network with today's C. This spares converting and quantizing, and never measures old kernels."""
+    recipe = Recipe(**{key: value for key, value in bundle.manifest if key in Recipe.__dataclass_fields__})
+    renderer = Renderer(recipe, bundle.network, bundle.read(REFERENCE))
+    return write_bundle(bundle.path, renderer.manifest, renderer.files())
 
 
-def _head(*cells: str) -> None:
-    print(f"\n| {' | '.join(cells)} |\n|---|{'---:|' * (len(cells) - 1)}")
+def _preset_bundle(preset: str, precision: Precision, weights: Path | None, output: Path, reuse: bool) -> Bundle:
+    if reuse and (output / MANIFEST).exists():
+        return _recompiled(Bundle.open(output))
+    if weights and not weights.exists():
+        raise InputError(f"It needs {weights.name} in the folder that --weights names.")
+    return export_preset(preset, precision=precision, weights=weights, target=_TARGET, output=output)
 
 
-def _k(count: float) -> str:
-    return f"{count / 1000:,.0f} K"
+def _bundles(models: Path | None, weights: Path, only: tuple[str, ...], folder: Path, reuse: bool) -> Iterator[Bundle]:
+    """Exports each chosen model into a folder of its name, and says why if one is refused."""
+    presets = {f"{preset}-{precision}": (preset, precision, file) for preset, precision, file in PRESETS}
+    files = {file.stem: file for file in sorted(models.glob("*.tflite"))} if models else {}
+    names = [name for name in (*presets, *files) if any(fnmatch.fnmatch(name, pattern) for pattern in only)]
+    if not names:
+        raise click.UsageError(f"--only matches none of {', '.join([*presets, *files])}.")
+    for name in names:
+        print(f"Exporting {name}", file=sys.stderr)
+        try:
+            if name in files:
+                yield export_model(files[name], target=_TARGET, output=folder / name)
+            else:
+                preset, precision, file = presets[name]
+                yield _preset_bundle(preset, precision, weights / file if file else None, folder / name, reuse)
+        except InputError as error:
+            print(f"Skipped {name}: {error}", file=sys.stderr)
 
 
-def _sizes(result: Profile) -> list[str]:
-    return [f"{size / 1000:,.1f} KB" for size in (result.flash_bytes, result.ram_bytes)]
+def figures_file(bundle: Bundle, build: str, optimization: str = "3") -> Path:
+    """Where a build's figures are kept. The name changes whenever the bundle's C does."""
+    sources = sorted(digest for path, digest in bundle.manifest.files.items() if path.startswith(("src/", "include/")))
+    key = hashlib.sha256("".join(sources).encode()).hexdigest()[:12]
+    return bundle.path.parent / "figures" / f"{bundle.path.name}.{build}.O{optimization}.{key}.json"
+
+
+def _figures(bundle: Bundle, build: str, optimization: str, audio: Path | None, reuse: bool) -> Figures:
+    """Figures for the user's own audio are neither kept nor reused."""
+    file, info = figures_file(bundle, build, optimization), bundle.manifest.audio
+    samples = read_mono(audio, info.sample_rate, 2) if audio and info else None
+    if reuse and samples is None and file.exists():
+        return json.loads(file.read_text(encoding="utf-8"))
+    core, compiler = BUILDS[build]
+    result = profile(bundle, core=core, compiler=compiler, optimization=optimization, samples=samples, per_layer=False)
+    figures = dataclasses.asdict(result)
+    if samples is None:
+        file.parent.mkdir(exist_ok=True)
+        file.write_text(json.dumps(figures), encoding="utf-8")
+    return figures
+
+
+def _thousands(count: float | None) -> str:
+    return f"{count / 1000:,.{0 if count >= 100_000 else 1}f} K" if count else ""
+
+
+def _row(name: str, builds: dict[str, Figures], peer: dict[str, str]) -> tuple[float, dict[str, str]]:
+    """A model's least lead over the peer, and its cells by heading. The first build gives the memory."""
+    first = next(iter(builds.values()))
+    leads, cells = [], {"Multiply-adds": _thousands(first["macs"])}
+    for core, unit in (("m55", "cycles"), ("m4", "instructions")):
+        ours = {build.partition("-")[2]: found[unit] for build, found in builds.items() if build.startswith(f"{core}-")}
+        theirs = int(peer.get(f"{core}_{unit}") or 0)
+        if ours:
+            for who, count in {"peer": theirs, **ours}.items():
+                cells[f"{core.upper()} {unit}, {who}"] = _thousands(count)
+            if theirs:
+                leads.append((theirs / max(ours.values()), core.upper()))
+    for build, found in builds.items():
+        if build.startswith("m4-"):
+            cells[f"M4 cycles, {build.partition('-')[2]}"] = _thousands(found["cycles"])
+    cells |= {"RAM": f"{first['ram_bytes'] / 1000:,.1f} KB", "Flash": f"{first['flash_bytes'] / 1000:,.1f} KB"}
+    lead, core = min(leads, default=(math.inf, ""))
+    return lead, {"Model": name, "Least lead": f"{lead:.2f} ({core})" if leads else "", **cells}
+
+
+def table(results: dict[str, dict[str, Figures]]) -> str:
+    """The figures of each model and build as Markdown, with the least lead first."""
+    with PEER_FILE.open(encoding="utf-8", newline="") as file:
+        peers = {row["model"]: row for row in csv.DictReader(file)}
+    ranked = sorted((_row(name, builds, peers.get(name, {})) for name, builds in results.items()), key=lambda r: r[0])
+    headings = list(ranked[0][1])
+    lines = [f"| {' | '.join(cells)} |" for cells in (headings, *(list(row.values()) for _, row in ranked))]
+    return "\n".join([lines[0], "|---|" + "---:|" * (len(headings) - 1), *lines[1:]])
 
 
 @click.command(help=__doc__)
-@click.option("--audio", type=click.Path(exists=True, path_type=Path), help="[default: the built-in noisy speech]")
-@click.option("--weights", help="For FastEnhancer-T.  [default: starter]")
-@click.option("--quick", is_flag=True, help="Only FastEnhancer-T.")
-def main(audio: Path | None, weights: str | None, quick: bool) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-
-        @cache
-        def export(preset: str, precision: Precision) -> Bundle:
-            chosen = {"fastenhancer_t": weights, "deepfilternet3": None}.get(preset, "vd")
-            output = Path(folder) / f"{preset}-{precision}"
-            return export_preset(preset, precision=precision, weights=chosen, target="cortex-m55", output=output)
-
-        @cache
-        def measure(preset: str, precision: Precision, core: str, compiler: str = GCC, level: str = "3") -> Profile:
-            bundle = export(preset, precision)
-            assert bundle.manifest.audio
-            samples = read_mono(audio, bundle.manifest.audio.sample_rate, 2) if audio else None
-            return profile(bundle, core=core, compiler=compiler, optimization=level, samples=samples, per_layer=False)
-
-        print("Instructions, emulated; not cycles. edgekit: the worst whole hop. Baselines: the network alone.")
-        _head("FastEnhancer-T", "Cortex-M55", "Cortex-M4F", "Flash, M55", "RAM, M55")
-        precisions: tuple[Precision, ...] = ("int8", "int16x8", "float32")
-        for precision in precisions:
-            m55, m4 = (measure("fastenhancer_t", precision, core) for core in CORES)
-            _row(f"edgekit, {precision}", _k(m55.instructions), _k(m4.instructions), *_sizes(m55))
-        for label, (on_m55, on_m4, flash, arena) in BASELINES.items():
-            _row(label, f"{on_m55:,} K", f"{on_m4:,} K", f"{flash} KB", f"{arena} KB")
-
-        _head("FastEnhancer-T", "-O3", "-O2", "-Os", "Flash, -O3", "RAM, -O3")
-        for precision, core in (("int8", "cortex-m55"), ("int16x8", "cortex-m55"), ("int8", "cortex-m4")):
-            for compiler in filter(shutil.which, (GCC, "clang-19")):
-                results = [measure("fastenhancer_t", precision, core, compiler, level) for level in "32s"]
-                _row(f"{precision}, {core}, {compiler}", *(_k(r.instructions) for r in results), *_sizes(results[0]))
-
-        _head("On Cortex-M55", "Multiply-adds", "Instructions", "For each multiply-add", "Flash", "RAM")
-        for preset, precision in [("fastenhancer_t", precisions[0]), *([] if quick else OTHERS)]:
-            result = measure(preset, precision, "cortex-m55")
-            ratio = f"{result.instructions / result.macs:.3f}"
-            _row(f"{preset}, {precision}", _k(result.macs), _k(result.instructions), ratio, *_sizes(result))
+@click.option("--models", type=_EXISTING, envvar="EDGEKIT_BENCH_MODELS", show_envvar=True, help="Of .tflite files.")
+@click.option(
+    "--weights",
+    type=_EXISTING,
+    default=".",
+    envvar="EDGEKIT_WEIGHTS_DIR",
+    show_envvar=True,
+    help="The folder with the presets' released weights.",
+)
+@click.option("--only", multiple=True, default=["*"], help="A model's name, or a pattern. May be repeated.")
+@click.option(
+    "--build",
+    "builds",
+    type=click.Choice(list(BUILDS)),
+    multiple=True,
+    default=["m55-gcc", "m55-clang", "m4-gcc"],
+    show_default=True,
+    help="May be repeated.",
+)
+@click.option("-O", "optimization", type=click.Choice(["0", "1", "2", "3", "s"]), default="3", show_default=True)
+@click.option("--audio", type=_EXISTING, help="[default: the built-in noisy speech]")
+@click.option("--folder", type=click.Path(path_type=Path), default=FOLDER, show_default=True, help="For the exports.")
+@click.option("--reuse", is_flag=True, help="Keep the folder's quantized presets, and its figures for unchanged C.")
+@click.option("--jobs", type=click.IntRange(1), default=1, show_default=True, help="Builds to profile at once.")
+def main(
+    models: Path | None,
+    weights: Path,
+    only: tuple[str, ...],
+    builds: tuple[str, ...],
+    optimization: str,
+    audio: Path | None,
+    folder: Path,
+    reuse: bool,
+    jobs: int,
+) -> None:
+    try:
+        find_llvm()
+    except MissingToolError as error:
+        raise click.ClickException(str(error)) from None
+    bundles = list(_bundles(models, weights, only, folder, reuse))
+    results: dict[str, dict[str, Figures]] = {}
+    with ThreadPoolExecutor(jobs) as pool:
+        running: dict[str, dict[str, Future[Figures]]] = {
+            bundle.path.name: {
+                build: pool.submit(_figures, bundle, build, optimization, audio, reuse) for build in builds
+            }
+            for bundle in bundles
+        }
+        for name, futures in running.items():
+            print(f"Profiling {name}", file=sys.stderr)
+            try:
+                results[name] = {build: future.result() for build, future in futures.items()}
+            except (CheckError, InputError, MissingToolError) as error:
+                print(f"Failed {name}: {error}", file=sys.stderr)
+    if results:
+        print("Cycles are modelled, and instructions are emulated. The lead is the peer's figure over edgekit's.\n")
+        print(table(results))
+    if not results or len(results) < len(bundles):
+        sys.exit(1)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import soundfile
 
 from edgekit.audio.samples import sample_audio
 from edgekit.profile import profile
-from tests.needs import require_emulator, require_programs
+from tests.needs import require_emulator, require_llvm, require_programs
 from tests.tools import refused, run
 
 IMPORTS = """
@@ -77,9 +77,13 @@ def test_another_architecture_and_another_size_are_refused(data, tmp_path):
 
 def test_profile_accounts_for_a_whole_hop_within_the_budgets(released):
     require_emulator()
+    require_llvm()
     found = json.loads(run("profile", released.path, "--json").stdout)
     assert found["unit"] == "instructions, emulated"
     assert sum(stage["instructions"] for stage in found["stages"]) == pytest.approx(found["instructions"], rel=0.01)
+    assert sum(stage["cycles"] for stage in found["stages"]) == pytest.approx(found["cycles"], rel=0.01)
+    assert all(stage["multiply_limit"] == -(-stage["macs"] // 8) for stage in found["stages"])
+    assert found["load"]["250.0"] == pytest.approx(found["cycles"] / 4e6)
     assert found["macs"] == pytest.approx(0.96e6, rel=0.03)
     assert found["instructions"] <= 400_000
     assert found["ram_bytes"] <= 16_000
