@@ -19,7 +19,7 @@ M55_LOOPS = {
         2 + 2,
     ),
     "a gather of bytes": ("vldrb.u8 q2, [r0, q0]", 16 // 2),
-    "a predicated gather of halfwords": ("vpst; vldrht.u16 q2, [r0, q0]", 1 + 8 // 2),
+    "a gather of halfwords, which hides its vpst": ("vpst; vldrht.u16 q2, [r0, q0]", 8 // 2),
     "a list of registers": ("ldm r0, {r1, r2, r3, r4}", 4 // 2),
     "a taken branch": ("b 2f; nop; 2:", 1 + 2),
 }
