@@ -14,6 +14,7 @@ import fnmatch
 import hashlib
 import json
 import math
+import re
 import sys
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -32,7 +33,8 @@ from edgekit.models.presets import Precision
 from edgekit.profile import profile
 from edgekit.runners.toolchain import GCC
 
-FOLDER = Path("build/bench")
+ROOT = Path(__file__).parents[1]
+FOLDER = ROOT / "build/bench"
 PEER_FILE = Path(__file__).with_name("peer.csv")
 BUILDS = {
     "m55-gcc": ("cortex-m55", GCC),
@@ -50,6 +52,9 @@ PRESETS: list[tuple[str, Precision, str | None]] = [
     ("fastenhancer_m", "int8", "fastenhancer_m.spec.onnx"),
     ("deepfilternet3", "int16x8", "DeepFilterNet3_onnx.tar.gz"),
 ]
+_HEADLINE = "fastenhancer_t-int8"
+_PEER_MEMORY = ("162 KB", "46 KB")
+"""The peer's flash and arena for the headline."""
 _TARGET = "cortex-m55"
 _EXISTING = click.Path(exists=True, path_type=Path)
 
@@ -117,6 +122,10 @@ def _thousands(count: float | None) -> str:
     return f"{count / 1000:,.{0 if count >= 100_000 else 1}f} K" if count else ""
 
 
+def _kilobytes(size: int) -> str:
+    return f"{size / 1000:,.1f} KB"
+
+
 def _row(name: str, builds: dict[str, Figures], peer: dict[str, str]) -> tuple[float, dict[str, str]]:
     """A model's least lead over the peer, and its cells by heading. The first build gives the memory."""
     first = next(iter(builds.values()))
@@ -132,19 +141,47 @@ def _row(name: str, builds: dict[str, Figures], peer: dict[str, str]) -> tuple[f
     for build, found in builds.items():
         if build.startswith("m4-"):
             cells[f"M4 cycles, {build.partition('-')[2]}"] = _thousands(found["cycles"])
-    cells |= {"RAM": f"{first['ram_bytes'] / 1000:,.1f} KB", "Flash": f"{first['flash_bytes'] / 1000:,.1f} KB"}
+    cells |= {"RAM": _kilobytes(first["ram_bytes"]), "Flash": _kilobytes(first["flash_bytes"])}
     lead, core = min(leads, default=(math.inf, ""))
     return lead, {"Model": name, "Least lead": f"{lead:.2f} ({core})" if leads else "", **cells}
 
 
+def _peers() -> dict[str, dict[str, str]]:
+    with PEER_FILE.open(encoding="utf-8", newline="") as file:
+        return {row["model"]: row for row in csv.DictReader(file)}
+
+
+def _markdown(headings: list[str], rows: list[list[str]]) -> str:
+    head, *body = (f"| {' | '.join(cells)} |" for cells in (headings, *rows))
+    return "\n".join([head, "|---|" + "---:|" * (len(headings) - 1), *body])
+
+
 def table(results: dict[str, dict[str, Figures]]) -> str:
     """The figures of each model and build as Markdown, with the least lead first."""
-    with PEER_FILE.open(encoding="utf-8", newline="") as file:
-        peers = {row["model"]: row for row in csv.DictReader(file)}
+    peers = _peers()
     ranked = sorted((_row(name, builds, peers.get(name, {})) for name, builds in results.items()), key=lambda r: r[0])
-    headings = list(ranked[0][1])
-    lines = [f"| {' | '.join(cells)} |" for cells in (headings, *(list(row.values()) for _, row in ranked))]
-    return "\n".join([lines[0], "|---|" + "---:|" * (len(headings) - 1), *lines[1:]])
+    return _markdown(list(ranked[0][1]), [list(row.values()) for _, row in ranked])
+
+
+def _headline(builds: dict[str, Figures]) -> str:
+    """The README's table, for FastEnhancer-T at int8."""
+    m55, m4, peer = builds["m55-gcc"], builds["m4-gcc"], _peers()[_HEADLINE]
+    ours = [_thousands(m55["cycles"]), _thousands(m4["instructions"])]
+    ours += [_kilobytes(m55["flash_bytes"]), _kilobytes(m55["ram_bytes"])]
+    theirs = [_thousands(int(peer["m55_cycles"])), _thousands(int(peer["m4_instructions"])), *_PEER_MEMORY]
+    return _markdown(
+        ["", "Cortex-M55, modelled cycles", "Cortex-M4F, instructions", "Flash", "RAM"],
+        [
+            ["**edgekit**, audio in to audio out", *(f"**{cell}**" for cell in ours)],
+            ["TFLite Micro + CMSIS-NN at its best (16x8), network alone", *theirs],
+        ],
+    )
+
+
+def _write(page: Path, text: str) -> None:
+    """Replaces what stands between the page's two markers."""
+    marked = re.compile(r"(?<=<!-- make bench -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    page.write_text(marked.sub(f"\n{text}\n\n", page.read_text(encoding="utf-8")), encoding="utf-8")
 
 
 @click.command(help=__doc__)
@@ -169,9 +206,12 @@ def table(results: dict[str, dict[str, Figures]]) -> str:
 )
 @click.option("-O", "optimization", type=click.Choice(["0", "1", "2", "3", "s"]), default="3", show_default=True)
 @click.option("--audio", type=_EXISTING, help="[default: the built-in noisy speech]")
-@click.option("--folder", type=click.Path(path_type=Path), default=FOLDER, show_default=True, help="For the exports.")
+@click.option(
+    "--folder", type=click.Path(path_type=Path), default=FOLDER, help="For the exports.  [default: build/bench]"
+)
 @click.option("--reuse", is_flag=True, help="Keep the folder's quantized presets, and its figures for unchanged C.")
 @click.option("--jobs", type=click.IntRange(1), default=1, show_default=True, help="Builds to profile at once.")
+@click.option("--write", is_flag=True, help="Put the figures into docs/performance.md and README.md.")
 def main(
     models: Path | None,
     weights: Path,
@@ -182,6 +222,7 @@ def main(
     folder: Path,
     reuse: bool,
     jobs: int,
+    write: bool,
 ) -> None:
     try:
         find_llvm()
@@ -207,6 +248,10 @@ def main(
         print(table(results))
     if not results or len(results) < len(bundles):
         sys.exit(1)
+    if write:
+        _write(ROOT / "docs/performance.md", table(results))
+        if {"m55-gcc", "m4-gcc"} <= results.get(_HEADLINE, {}).keys():
+            _write(ROOT / "README.md", _headline(results[_HEADLINE]))
 
 
 if __name__ == "__main__":

@@ -37,7 +37,7 @@ def _fitted(present: Work, works: np.ndarray, measured: np.ndarray) -> Work:
 
 
 @click.command(help=__doc__)
-@click.option("--folder", type=click.Path(path_type=Path), default=FOLDER, show_default=True, help="The benchmark's.")
+@click.option("--folder", type=click.Path(path_type=Path), default=FOLDER, help="[default: build/bench]")
 def main(folder: Path) -> None:
     examples: dict[tuple[str, str, str], dict[str, tuple[Work, int]]] = defaultdict(dict)
     for bundle in map(Bundle.open, sorted(folder.glob(f"*/{MANIFEST}"))):

@@ -39,7 +39,7 @@ def builtin_spectra(framing: Framing, seed: int) -> list[np.ndarray]:
 
 
 def own_spectra(framing: Framing, paths: Sequence[Path]) -> tuple[list[np.ndarray], list[str]]:
-    """Streams of complex (frames, bins), spread over the files and along each, and why any file was left out."""
+    """Gives complex (frames, bins) excerpts from across the user's files, and the reason for each file left out."""
     files = find_audio(paths)
     for file in files:
         if file.suffix.lower() not in (".npy", ".npz"):
@@ -94,6 +94,6 @@ def _read_frames(file: Path, framing: Framing) -> tuple[np.ndarray, str | None]:
         )
     if not np.isfinite(spectra).all():
         raise InputError(f"{file} holds NaN or infinite values. Remove those frames.")
-    if np.abs(spectra).max(initial=0) > 4 * np.abs(framing.window).sum():
+    if np.abs(spectra).max(initial=0) > 4 * np.abs(framing.analysis_window).sum():
         raise InputError(f"{file} is louder than any audio can be. Compute its frames from samples within ±1.")
     return spectra, None if spectra.any() else "silent"

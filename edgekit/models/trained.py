@@ -8,7 +8,8 @@ import safetensors.numpy
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from edgekit.errors import invalid
-from edgekit.models.family import Settings, Tensors
+from edgekit.importers import Tensors
+from edgekit.models.family import Settings
 from edgekit.models.fastenhancer.params import FastEnhancerParams
 
 _KEY = "edgekit"
@@ -31,7 +32,7 @@ def serialized(description: Description, tensors: Tensors) -> bytes:
 
 
 def read_description(path: Path) -> Description | None:
-    """It is None for every other kind of weight file."""
+    """Reads the description in a file of `edgekit train`. Gives None for any other weight file."""
     try:
         with safetensors.safe_open(path, "numpy") as file:
             text = (file.metadata() or {}).get(_KEY)
