@@ -57,7 +57,8 @@ def _schedule(regions: Sequence[Lines]) -> dict[Lines, int]:
 
 def _schedule_all(regions: Collection[Lines]) -> dict[Lines, int]:
     """In batches, which bound llvm-mca's memory."""
-    ordered, cycles = sorted(regions), {}
+    ordered = sorted(regions)
+    cycles: dict[Lines, int] = {}
     for start in range(0, len(ordered), _REGIONS_A_RUN):
         cycles |= _schedule(ordered[start : start + _REGIONS_A_RUN])
     return cycles

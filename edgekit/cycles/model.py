@@ -15,7 +15,7 @@ from edgekit.runners.trace import instructions_in, read_spans
 _BLOCK_CYCLES = {"cortex-m55": cortex_m55.block_cycles, "cortex-m4": cortex_m4.block_cycles}
 # The Cortex-M55 multiplies 64 bits of lanes a cycle. The Cortex-M4 multiplies two halfwords in one instruction, and
 # takes a cycle each for a float's product and its sum.
-_MACS_A_CYCLE = {
+_MACS_A_CYCLE: dict[str, dict[str, float]] = {
     "cortex-m55": {"int8": 8, "int16x8": 4, "float32": 2},
     "cortex-m4": {"int8": 2, "int16x8": 2, "float32": 0.5},
 }
