@@ -24,6 +24,7 @@ from typing import Any
 import click
 
 from edgekit.audio.reader import read_mono
+from edgekit.bundle.fit import thousands
 from edgekit.bundle.folder import MANIFEST, REFERENCE, Bundle, write_bundle
 from edgekit.bundle.render import Recipe, Renderer
 from edgekit.cycles.llvm import find_llvm
@@ -92,7 +93,7 @@ def _bundles(models: Path | None, weights: Path, only: tuple[str, ...], folder: 
             else:
                 preset, precision, file = presets[name]
                 yield _preset_bundle(preset, precision, weights / file if file else None, folder / name, reuse)
-        except InputError as error:
+        except (CheckError, InputError) as error:
             print(f"Skipped {name}: {error}", file=sys.stderr)
 
 
@@ -118,10 +119,6 @@ def _figures(bundle: Bundle, build: str, optimization: str, audio: Path | None, 
     return figures
 
 
-def _thousands(count: float | None) -> str:
-    return f"{count / 1000:,.{0 if count >= 100_000 else 1}f} K" if count else ""
-
-
 def _kilobytes(size: int) -> str:
     return f"{size / 1000:,.1f} KB"
 
@@ -129,18 +126,18 @@ def _kilobytes(size: int) -> str:
 def _row(name: str, builds: dict[str, Figures], peer: dict[str, str]) -> tuple[float, dict[str, str]]:
     """A model's least lead over the peer, and its cells by heading. The first build gives the memory."""
     first = next(iter(builds.values()))
-    leads, cells = [], {"Multiply-adds": _thousands(first["macs"])}
+    leads, cells = [], {"Multiply-adds": thousands(first["macs"])}
     for core, unit in (("m55", "cycles"), ("m4", "instructions")):
         ours = {build.partition("-")[2]: found[unit] for build, found in builds.items() if build.startswith(f"{core}-")}
         theirs = int(peer.get(f"{core}_{unit}") or 0)
         if ours:
             for who, count in {"peer": theirs, **ours}.items():
-                cells[f"{core.upper()} {unit}, {who}"] = _thousands(count)
+                cells[f"{core.upper()} {unit}, {who}"] = thousands(count) if count else ""
             if theirs:
                 leads.append((theirs / max(ours.values()), core.upper()))
     for build, found in builds.items():
         if build.startswith("m4-"):
-            cells[f"M4 cycles, {build.partition('-')[2]}"] = _thousands(found["cycles"])
+            cells[f"M4 cycles, {build.partition('-')[2]}"] = thousands(found["cycles"])
     cells |= {"RAM": _kilobytes(first["ram_bytes"]), "Flash": _kilobytes(first["flash_bytes"])}
     lead, core = min(leads, default=(math.inf, ""))
     return lead, {"Model": name, "Least lead": f"{lead:.2f} ({core})" if leads else "", **cells}
@@ -166,9 +163,9 @@ def table(results: dict[str, dict[str, Figures]]) -> str:
 def _headline(builds: dict[str, Figures]) -> str:
     """The README's table, for FastEnhancer-T at int8."""
     m55, m4, peer = builds["m55-gcc"], builds["m4-gcc"], _peers()[_HEADLINE]
-    ours = [_thousands(m55["cycles"]), _thousands(m4["instructions"])]
+    ours = [thousands(m55["cycles"]), thousands(m4["instructions"])]
     ours += [_kilobytes(m55["flash_bytes"]), _kilobytes(m55["ram_bytes"])]
-    theirs = [_thousands(int(peer["m55_cycles"])), _thousands(int(peer["m4_instructions"])), *_PEER_MEMORY]
+    theirs = [thousands(int(peer["m55_cycles"])), thousands(int(peer["m4_instructions"])), *_PEER_MEMORY]
     return _markdown(
         ["", "Cortex-M55, modelled cycles", "Cortex-M4F, instructions", "Flash", "RAM"],
         [

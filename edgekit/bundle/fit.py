@@ -55,16 +55,16 @@ def describe_loads(shares: dict[float, float]) -> str:
     return "load " + ", ".join(f"{share:.0%} at {mhz:g} MHz" for mhz, share in shares.items())
 
 
-def _thousands(count: int) -> str:
+def thousands(count: int) -> str:
     return f"{count / 1000:,.{0 if count >= 10_000 else 1}f} K"
 
 
 def describe_speed(cycles: int, weights: int, audio: AudioInfo | None, target: Target) -> str:
     """The cycles of a call, the load that they make, and the reads of weights that could make a board slower."""
-    text = f"{_thousands(cycles)} modelled cycles a {'hop' if audio else 'step'}"
+    text = f"{thousands(cycles)} modelled cycles a {'hop' if audio else 'step'}"
     if audio:
         text += f"; {describe_loads(loads(cycles, audio, target))}"
-    return f"{text}, if reading {_thousands(weights)}B of weights for each call never waits"
+    return f"{text}, if reading {thousands(weights)}B of weights for each call never waits"
 
 
 def shortages(needs: Estimate, target: Target) -> list[str]:
