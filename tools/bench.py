@@ -78,7 +78,17 @@ def _preset_bundle(preset: str, precision: Precision, weights: Path | None, outp
     return export_preset(preset, precision=precision, weights=weights, target=_TARGET, output=output)
 
 
-def _bundles(models: Path | None, weights: Path, only: tuple[str, ...], folder: Path, reuse: bool) -> Iterator[Bundle]:
+def _model_bundle(file: Path, output: Path) -> Bundle:
+    """States that a file does not name stay ordinary inputs and outputs, as they are for the peer."""
+    try:
+        return export_model(file, target=_TARGET, output=output)
+    except InputError:
+        return export_model(file, states="none", target=_TARGET, output=output)
+
+
+def _bundles(
+    models: Path | None, weights: Path, only: tuple[str, ...], folder: Path, reuse: bool, resume: bool
+) -> Iterator[Bundle]:
     """Exports each chosen model into a folder of its name, and says why if one is refused."""
     presets = {f"{preset}-{precision}": (preset, precision, file) for preset, precision, file in PRESETS}
     files = {file.stem: file for file in sorted(models.glob("*.tflite"))} if models else {}
@@ -88,8 +98,10 @@ def _bundles(models: Path | None, weights: Path, only: tuple[str, ...], folder: 
     for name in names:
         print(f"Exporting {name}", file=sys.stderr)
         try:
-            if name in files:
-                yield export_model(files[name], target=_TARGET, output=folder / name)
+            if resume and (folder / name / MANIFEST).exists():
+                yield Bundle.open(folder / name)
+            elif name in files:
+                yield _model_bundle(files[name], folder / name)
             else:
                 preset, precision, file = presets[name]
                 yield _preset_bundle(preset, precision, weights / file if file else None, folder / name, reuse)
@@ -207,6 +219,7 @@ def _write(page: Path, text: str) -> None:
     "--folder", type=click.Path(path_type=Path), default=FOLDER, help="For the exports.  [default: build/bench]"
 )
 @click.option("--reuse", is_flag=True, help="Keep the folder's quantized presets, and its figures for unchanged C.")
+@click.option("--resume", is_flag=True, help="Keep the folder's bundles and figures as they are, with their old C.")
 @click.option("--jobs", type=click.IntRange(1), default=1, show_default=True, help="Builds to profile at once.")
 @click.option("--write", is_flag=True, help="Put the figures into docs/performance.md and README.md.")
 def main(
@@ -218,6 +231,7 @@ def main(
     audio: Path | None,
     folder: Path,
     reuse: bool,
+    resume: bool,
     jobs: int,
     write: bool,
 ) -> None:
@@ -225,12 +239,12 @@ def main(
         find_llvm()
     except MissingToolError as error:
         raise click.ClickException(str(error)) from None
-    bundles = list(_bundles(models, weights, only, folder, reuse))
+    bundles = list(_bundles(models, weights, only, folder, reuse, resume))
     results: dict[str, dict[str, Figures]] = {}
     with ThreadPoolExecutor(jobs) as pool:
         running: dict[str, dict[str, Future[Figures]]] = {
             bundle.path.name: {
-                build: pool.submit(_figures, bundle, build, optimization, audio, reuse) for build in builds
+                build: pool.submit(_figures, bundle, build, optimization, audio, reuse or resume) for build in builds
             }
             for bundle in bundles
         }
