@@ -20,6 +20,8 @@ from edgekit.graph.reader import read_graph
 
 _STIFFNESS = 0.05
 """Doubling a price counts as much as an error of about 3.5%, so a price that the models say little about stays put."""
+_OUTLIER = 0.2
+"""Errors well beyond this count little, so a model with one unusually slow kernel does not bend every price."""
 _PRESET_WEIGHT = 3
 """The presets count more, because their estimates decide whether export warns and whether verify passes."""
 
@@ -32,7 +34,7 @@ def _fitted(present: Work, works: np.ndarray, measured: np.ndarray) -> Work:
         errors = np.log(works @ (np.array(present) * np.exp(changes)) / measured)
         return np.concatenate([weights * errors, _STIFFNESS * changes])
 
-    changes = least_squares(residuals, np.zeros(len(present))).x
+    changes = least_squares(residuals, np.zeros(len(present)), loss="cauchy", f_scale=_OUTLIER).x
     return Work(*(float(f"{price:.3g}") for price in np.array(present) * np.exp(changes)))
 
 
