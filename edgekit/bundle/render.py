@@ -14,6 +14,7 @@ from pydantic import BaseModel
 
 from edgekit import __version__
 from edgekit.audio.pipeline import Pipeline
+from edgekit.bundle.costs import work_of
 from edgekit.bundle.fit import check_fit, estimate
 from edgekit.bundle.folder import MODEL, REFERENCE, write_files
 from edgekit.bundle.layout import AudioStages, Layout
@@ -76,9 +77,8 @@ class Renderer:
         weights = len(network) if micro else self._program.constant_bytes
         tables = sum(table.nbytes for table in stages.tables.values()) if stages else 0
         context_bytes = layout.context_bytes(micro.mcu_arena_bytes if micro else None)
-        needs = estimate(
-            graph, self._program.macs, recipe.target.core, recipe.engine, weights + tables, context_bytes, audio
-        )
+        work = work_of(graph, self._program.macs, audio)
+        needs = estimate(work, recipe.target.core, recipe.precision, recipe.engine, weights + tables, context_bytes)
         self.fit = check_fit(needs, audio, recipe.target)
         self.manifest = Manifest(
             **{key: value for key, value in vars(recipe).items() if key != "header"},
