@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import TypeVar
 
@@ -16,6 +16,8 @@ from edgekit.compiler.passes.memory import lifetimes
 from edgekit.graph.reader import read_graph
 
 _SHARED_HEADER = "runtime/kernels/parts/arithmetic.h"
+_BYTES_AN_INSTRUCTION = 3.9
+"""A few have two bytes, and the rest four."""
 
 T = TypeVar("T")
 
@@ -65,6 +67,13 @@ class Program:
     def constant_bytes(self) -> int:
         """The weights, the tables and the layers' records on a 32-bit core, within about 1%. Code is extra."""
         return self._emitter.constant_bytes
+
+    @property
+    def generated_bytes(self) -> int:
+        """The code of the generated kernels on the core that needs more, within a few percent."""
+        builds = self._emitter.functions.values()
+        lines = (sum(len(function.instructions) for function in functions) for functions in builds)
+        return round(_BYTES_AN_INSTRUCTION * max(lines))
 
     @property
     def headers(self) -> list[str]:
@@ -124,6 +133,7 @@ class Program:
         return [region for _, region in sorted(regions, key=lambda pair: pair[0])]
 
 
+@lru_cache(maxsize=2)  # An export asks for the same file at several steps.
 def compile_network(tflite: bytes) -> Program:
     """Raises InputError, naming the cause, for a file that is damaged or that holds what the compiler lacks."""
     return Program(run_passes(read_graph(tflite)))

@@ -1,5 +1,6 @@
 """The whole of verify: which checks a bundle gets, and in what order."""
 
+import contextlib
 from collections.abc import Callable
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,7 +18,7 @@ from edgekit.graph.states import signals
 from edgekit.graph.tensor import Values
 from edgekit.material.frames import KEPT_FRAMES, Frames, read_sequences
 from edgekit.models.stream import start_stream
-from edgekit.profile import count_instructions
+from edgekit.profile import WorstCall, sample_calls, worst_call
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostContext, HostRunner
 from edgekit.runners.litert import LiteRTStreamRunner
@@ -70,7 +71,7 @@ class _Verifier:
         self.bundle, self.manifest, self.progress = bundle, bundle.manifest, progress
         self.verdict, self.macs = Verdict(bundle), bundle.manifest.macs
         kept = bundle.beside / KEPT_FRAMES
-        self.counted_instructions: int | None = None
+        self.worst_call: WorstCall | None = None
         self.sequences: list[Values] = []
         if not self.manifest.pipeline and (frames is not None or kept.exists()):
             specs = bundle.c_sources.inputs
@@ -85,7 +86,9 @@ class _Verifier:
             return self.verdict
         has_float = not self.manifest.source_is_integer
         checks: dict[str, Callable[[], Outcome] | None] = {
-            "LiteRT against float": self.against_float if has_float else lambda: ("skipped", _NO_FLOAT),
+            f"{'LiteRT' if self.manifest.preset else 'C'} against float": self.against_float
+            if has_float
+            else lambda: ("skipped", _NO_FLOAT),
             "Whole graph": self.whole_graph if self.manifest.whole_graph else None,
             "Self-test, host": lambda: exactness.selftest(self.host),
             "LiteRT against C": self.against_litert if has_float and self.litert_is_exact() else None,
@@ -141,7 +144,8 @@ class _Verifier:
         return self.manifest.precision == "float32" or (self.manifest.precision == "int8" and agrees)
 
     def against_float(self) -> Outcome:
-        runner, pipeline, gate = LiteRTStreamRunner(self.bundle.network), self.manifest.pipeline, self.manifest.gate
+        runner = LiteRTStreamRunner(self.bundle.network) if self.manifest.preset else self.host
+        pipeline, gate = self.manifest.pipeline, self.manifest.gate
         agreement: closed_loop.Agreement | TensorAgreement
         if pipeline and gate:
             agreement = closed_loop.audio_agreement(pipeline, gate, runner, self.exact, self.macs)
@@ -177,7 +181,9 @@ class _Verifier:
     def saturation(self) -> Outcome:
         if not (self.manifest.pipeline or self.sequences):
             return "skipped", "it needs frames of real input: give them with --frames"
-        self.verdict.layers = inside.layer_losses(self.bundle.network, self.bundle.read(REFERENCE), self.frames)
+        # This list is only a hint, and LiteRT lacks some kernels that TFLite Micro has.
+        with contextlib.suppress(CheckError):
+            self.verdict.layers = inside.layer_losses(self.bundle.network, self.bundle.read(REFERENCE), self.frames)
         # Streams stay apart here, since joining them could drive an unbounded state further than its user does.
         streams = self.sequences or [self.frames]
         rows = self.verdict.saturation = inside.saturation(self.host, self.exact, streams)
@@ -195,11 +201,14 @@ class _Verifier:
                 raise CheckError(f"{core}: {detail}")
         if self.manifest.engine != "native":
             return "pass", f"{core}, with the bundle's own kernels: self-test passed, {detail}"
-        worst = self.counted_instructions = int(count_instructions(self.bundle, runner).instructions.max())
-        return "pass", f"{core}: self-test passed, {detail}; at most {worst:,} instructions a call, not cycles"
+        worst = self.worst_call = worst_call(runner, sample_calls(self.bundle, runner))
+        passed = f"{core}: self-test passed, {detail}; at most {worst.instructions:,} instructions"
+        if worst.cycles is None:
+            return "pass", f"{passed} a call. {worst.note}"
+        return "pass", f"{passed} and {worst.cycles:,} modelled cycles a call"
 
     def real_time(self) -> Outcome:
-        return structure.real_time(self.bundle, self.counted_instructions)
+        return structure.real_time(self.bundle, self.worst_call)
 
     def listen(self, conditions: list[Condition], own_audio: bool) -> list[Check]:
         audio, pipeline, gate = self.manifest.audio, self.manifest.pipeline, self.manifest.gate

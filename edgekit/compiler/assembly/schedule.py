@@ -9,6 +9,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
+from random import Random
 
 from edgekit.compiler.assembly.code import Access, Item, Loop, Step, predicated
 from edgekit.compiler.assembly.function import Registers
@@ -34,6 +35,7 @@ _KEEPS_PART = re.compile(
     r"vidup|vld2|vmla(va|lva|s?\.)|vqr?dmla|vq?movu?n|vq?r?shru?n|vmov |vsli|vaddva|vmaxv|movt|sqrshrl|v\w+t\."
 )
 _PACES = (0.8, 1.1, 1.5)
+_SEARCH_STEPS = 100
 
 
 @dataclass(frozen=True)
@@ -160,10 +162,11 @@ def _attempt(
     return now, order
 
 
-def schedule(registers: Registers, *streams: Sequence[Step]) -> list[Step]:
+def schedule(registers: Registers, *streams: Sequence[Step], is_hot: bool = False) -> list[Step]:
     """Interleaves streams of steps. The result computes what they would, one after another.
 
-    The first stream is tried at several paces against the others, with and without a preference for multiplies.
+    A step's rank is how far along its stream it is, and the first stream is tried at several paces against the others.
+    For code that runs often, a seeded search then moves a few ranks at a time and keeps what is no slower.
     """
     streams = tuple(stream for stream in streams if stream)
     steps = [step for stream in streams for step in stream]
@@ -171,21 +174,30 @@ def schedule(registers: Registers, *streams: Sequence[Step]) -> list[Step]:
     before = _dependences(steps, facts, registers)
     attempts = []
     for pace in _PACES if len(streams) > 1 else _PACES[:1]:
-        progress = [k / len(s) * (1 if n else pace) for n, s in enumerate(streams) for k in range(len(s))]
-        eager = [rank - (fact.pipe == _MULTIPLY) for rank, fact in zip(progress, facts, strict=True)]
-        attempts += [_attempt(facts, before, ranks) for ranks in (progress, eager)]
-    return [steps[k] for k in min(attempts)[1]]
+        ranks = [k / len(stream) * (1 if n else pace) for n, stream in enumerate(streams) for k in range(len(stream))]
+        attempts.append(_attempt(facts, before, ranks))
+    cycles, order = min(attempts)
+    random = Random(0)
+    for _ in range(_SEARCH_STEPS if is_hot and steps else 0):
+        ranks = [0.0] * len(steps)
+        for position, k in enumerate(order):
+            ranks[k] = position
+        for k in random.choices(range(len(streams[0])), k=3):
+            ranks[k] += random.gauss(0, 6)
+        found = _attempt(facts, before, ranks)
+        cycles, order = found if found[0] <= cycles else (cycles, order)
+    return [steps[k] for k in order]
 
 
-def schedule_between_loops(registers: Registers, items: Sequence[Item], meanwhile: Sequence[Step] = ()) -> list[Item]:
+def schedule_between_loops(registers: Registers, items: Sequence[Item], meanwhile: Sequence[Step] = (), is_hot: bool = False) -> list[Item]:
     """Schedules each stretch of straight-line code, in loops too. The steps of `meanwhile` join the first stretch."""
     result: list[Item] = []
     stretch: list[Step] = []
     for item in items:
         if isinstance(item, Loop):
-            result += schedule(registers, meanwhile, stretch)
-            result.append(replace(item, body=schedule_between_loops(registers, item.body)))
+            result += schedule(registers, meanwhile, stretch, is_hot=is_hot)
+            result.append(replace(item, body=schedule_between_loops(registers, item.body, is_hot=is_hot)))
             meanwhile, stretch = (), []
         else:
             stretch.append(item)
-    return [*result, *schedule(registers, meanwhile, stretch)]
+    return [*result, *schedule(registers, meanwhile, stretch, is_hot=is_hot)]

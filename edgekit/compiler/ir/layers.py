@@ -27,6 +27,11 @@ class Assembly:
     parameters: tuple[str, ...]
     lines: tuple[str, ...]
 
+    @property
+    def instructions(self) -> list[str]:
+        """The lines that are no labels, and that name no register."""
+        return [line for line in self.lines if not line.endswith(":") and "req " not in line]
+
 
 @dataclass(frozen=True, eq=False)
 class Generated:

@@ -37,7 +37,7 @@ def load_tile(shape: ConvShape, tile: Tile, meanwhile: list[Step]) -> list[Item]
     for (step, row), vector in tile.resident.items():
         if (step, row) not in loader.loaded:
             loader.items.append(Access(f"vldrw.32 {vector}", "im2col", tile.position(step, row)))
-    return schedule_between_loops(tile.registers, loader.items, meanwhile)
+    return schedule_between_loops(tile.registers, loader.items, meanwhile, tile.is_hot and bool(meanwhile))
 
 
 def _split_bytes(tile: Tile) -> list[Item]:

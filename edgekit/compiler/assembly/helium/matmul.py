@@ -59,7 +59,7 @@ def _function(shape: MatmulShape) -> Assembly:
         ]
         if not stays:
             items += [Access(f"vldrw.32 {x}", "im2col", part.position(*place)) for place, x in part.resident.items()]
-        return schedule_between_loops(registers, items, meanwhile)
+        return schedule_between_loops(registers, items, meanwhile, part.is_hot and bool(meanwhile))
 
     plane = [*_pack_right(shape, tile, registers), *tiles_of_plane(tile, [shape.left], load, 0)]
     body = [

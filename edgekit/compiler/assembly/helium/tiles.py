@@ -85,6 +85,11 @@ class Tile:
         return self.parameters_position + 16 * self.product.requantizer.parameter_count
 
     @property
+    def is_hot(self) -> bool:
+        """Whether its code runs often enough to be worth a search for its best order."""
+        return self.product.planes * self.product.rows * self.blocks >= 64
+
+    @property
     def scatters(self) -> bool:
         return self.product.output_steps[2] != self.product.requantizer.size
 
@@ -161,7 +166,7 @@ class Tile:
         """
 
         def scheduled(first: int, end: int, other: Sequence[Step] = ()) -> list[Step]:
-            return schedule(self.registers, other, [s for k in range(first, end) for s in self._step(start, k)])
+            return schedule(self.registers, other, [s for k in range(first, end) for s in self._step(start, k)], is_hot=self.is_hot and bool(other))
 
         turns = self.product.depth // self.lanes // _TURN_STEPS - 1
         if turns < 2:
