@@ -11,6 +11,7 @@ from typing import Literal, NamedTuple
 
 from edgekit.bundle.manifest import AudioInfo
 from edgekit.compiler.operators import rule_of
+from edgekit.compiler.passes.channels import without_dead_channels
 from edgekit.graph.model import Graph, Operator
 
 PRICES_FILE = Path(__file__).with_name("costs.csv")
@@ -62,6 +63,7 @@ def _pooled_values(graph: Graph, op: Operator) -> int:
 
 
 def work_of(graph: Graph, macs: int, audio: AudioInfo | None) -> Work:
+    graph = without_dead_channels(graph)
     operators = graph.operators
     depthwise = min(macs, sum(_depthwise_macs(graph, op) for op in operators if op.name == "DEPTHWISE_CONV_2D"))
     return Work(

@@ -11,7 +11,8 @@ from edgekit.errors import InputError
 _EARLIER_CYCLES_PER_INSTRUCTION = 1.5
 _EARLIER_CODE_BYTES = {"native": 12_000, "tflm": 110_000}
 
-_CODE_BYTES = {"native": 12_000, "tflm": 110_000}
+_CODE_BYTES = {"native": 5_000, "tflm": 110_000}
+"""All code but the generated kernels."""
 _STACK_BYTES = {"native": 512, "tflm": 1536}
 
 
@@ -21,9 +22,11 @@ class Fit:
     warnings: list[str]
 
 
-def estimate(work: Work, core: str, precision: str, engine: str, constant_bytes: int, context_bytes: int) -> Estimate:
+def estimate(
+    work: Work, core: str, precision: str, engine: str, constant_bytes: int, generated_bytes: int, context_bytes: int
+) -> Estimate:
     return Estimate(
-        flash_bytes=constant_bytes + _CODE_BYTES[engine],
+        flash_bytes=constant_bytes + generated_bytes + _CODE_BYTES[engine],
         ram_bytes=context_bytes + _STACK_BYTES[engine],
         instructions=cost(work, core, precision, engine, "instructions"),
         cycles=cost(work, core, precision, engine, "cycles"),

@@ -78,7 +78,9 @@ class Renderer:
         tables = sum(table.nbytes for table in stages.tables.values()) if stages else 0
         context_bytes = layout.context_bytes(micro.mcu_arena_bytes if micro else None)
         work = work_of(graph, self._program.macs, audio)
-        needs = estimate(work, recipe.target.core, recipe.precision, recipe.engine, weights + tables, context_bytes)
+        code = 0 if micro else self._program.generated_bytes
+        sizes = weights + tables, code, context_bytes
+        needs = estimate(work, recipe.target.core, recipe.precision, recipe.engine, *sizes)
         self.fit = check_fit(needs, audio, recipe.target)
         self.manifest = Manifest(
             **{key: value for key, value in vars(recipe).items() if key != "header"},

@@ -64,4 +64,22 @@ def attention(net):
     net.output(net.matmul(net.unary("SOFTMAX", scores), v))
 
 
-EDGE_FAMILIES = tuple(map(on_integers, (long_rows, wide_depthwise, large_pools, attention)))
+def dead_channels(net):
+    """Most channels go unused, at times through a depthwise convolution, a pool and a flattening."""
+    x = net.input((1, 3, 4, 5))
+    for is_last in (False, True):
+        x = net.conv(x, net.pick(12, 19, 32), net.pick((1, 1), (2, 2)), activation=net.pick(0, 1))
+        if net.operators[1:]:
+            last_weights(net)[..., net.rng.random(last_weights(net).shape[-1]) < 0.7] = 0
+        channels = net.shape(x)[3]
+        between = net.pick(None, "depthwise", "RELU6")
+        if between:
+            x = net.conv(x, channels, (3, 3), groups=0) if between == "depthwise" else net.unary(between, x)
+        x = net.pool("MAX_POOL_2D", x, (2, 2), (2, 2), SAME) if is_last else x
+    if net.pick(0, 0, 0, 1):
+        net.output(x)
+    net.output(net.dense(net.reshape(x, 1, -1), 5))
+    last_weights(net).reshape(-1, channels)[:, net.rng.random(channels) < 0.7] = 0
+
+
+EDGE_FAMILIES = tuple(map(on_integers, (long_rows, wide_depthwise, large_pools, attention, dead_channels)))

@@ -17,7 +17,9 @@ def cases():
 
 def test_the_cases_call_every_kernel(cases):
     kernels = {path.relative_to(TEMPLATES).as_posix() for path in TEMPLATES.glob("runtime/kernels/*.h")}
-    assert {header for case in cases for header in case.program.headers} == kernels | {"runtime/platform.h"}
+    assert {header for case in cases for header in case.program.headers} == kernels | {
+        "runtime/kernels/parts/arithmetic.h"
+    }
 
 
 @pytest.mark.parametrize("setting", SETTINGS, ids=str)

@@ -189,7 +189,9 @@ def schedule(registers: Registers, *streams: Sequence[Step], is_hot: bool = Fals
     return [steps[k] for k in order]
 
 
-def schedule_between_loops(registers: Registers, items: Sequence[Item], meanwhile: Sequence[Step] = (), is_hot: bool = False) -> list[Item]:
+def schedule_between_loops(
+    registers: Registers, items: Sequence[Item], meanwhile: Sequence[Step] = (), is_hot: bool = False
+) -> list[Item]:
     """Schedules each stretch of straight-line code, in loops too. The steps of `meanwhile` join the first stretch."""
     result: list[Item] = []
     stretch: list[Step] = []

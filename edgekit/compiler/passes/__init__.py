@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from edgekit.compiler.ir.network import Network
+from edgekit.compiler.passes.channels import drop_dead_channels
 from edgekit.compiler.passes.check import check
 from edgekit.compiler.passes.fusion import absorb_tables, drop_copies, hoist_state_copies
 from edgekit.compiler.passes.lower import lower
@@ -15,6 +16,7 @@ from edgekit.graph.model import Graph
 PASSES: dict[str, Callable[[Network], Network]] = {
     # These work on the graph's operators.
     "check": check,
+    "drop-dead-channels": drop_dead_channels,
     "make-tables": make_tables,
     "fuse-silu": fuse_silu,
     "schedule": schedule,

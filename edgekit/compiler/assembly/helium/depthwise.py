@@ -66,7 +66,9 @@ def _function(shape: DepthwiseShape, in_pairs: bool) -> Assembly:
     for lanes, count, used in ((16, wide, 16), (8, narrow, 8), (8, int(rest > 0), rest)):
         if count:
             block = _Block(shape, lanes, used, position, channel * size)
-            body = schedule(_REGISTERS, block.steps(in_pairs), is_hot=count * shape.lines.count * shape.rows.count >= 256)
+            body = schedule(
+                _REGISTERS, block.steps(in_pairs), is_hot=count * shape.lines.count * shape.rows.count >= 256
+            )
             window += low_overhead_loop(body, count, weights=block.nbytes, input=lanes * size, output=lanes * size)
             position, channel = position + count * block.nbytes, channel + count * lanes
     rows, lines = shape.rows, shape.lines

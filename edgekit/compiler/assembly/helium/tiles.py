@@ -166,7 +166,12 @@ class Tile:
         """
 
         def scheduled(first: int, end: int, other: Sequence[Step] = ()) -> list[Step]:
-            return schedule(self.registers, other, [s for k in range(first, end) for s in self._step(start, k)], is_hot=self.is_hot and bool(other))
+            return schedule(
+                self.registers,
+                other,
+                [s for k in range(first, end) for s in self._step(start, k)],
+                is_hot=self.is_hot and bool(other),
+            )
 
         turns = self.product.depth // self.lanes // _TURN_STEPS - 1
         if turns < 2:
