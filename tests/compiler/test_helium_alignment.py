@@ -55,6 +55,30 @@ def addresses(mnemonic, operands, registers):
     return [start]
 
 
+def worth_watching(code):
+    """The accesses to log, by address. One is left out if an earlier one in its straight line vouches for its base.
+
+    An immediate keeps the alignment of a base, and any other mention of that register ends the vouching.
+    """
+    branches = {at: found for at, _, operands in code if (found := re.search(r"([0-9a-f]+) <", operands))}
+    targets = {int(found[1], 16) for found in branches.values()}
+    watched, vouched, has_jump_table = {}, {}, False
+    for at, name, operands in code:
+        has_jump_table = name.startswith("tb") or (has_jump_table and not name.startswith(("push", "stmdb")))
+        if at in targets or at in branches or has_jump_table or name.startswith(("bx", "blx")) or "pc" in operands:
+            vouched = {}
+        size, base = element_bytes(name), re.search(r"\[(r\d+|sp|lr)(, #-?\d+)?\]", operands)
+        if size and not (base and vouched.get(base[1], 0) >= size):
+            watched[at] = name, operands
+        if size and base:
+            vouched[base[1]] = size
+        elif "{" in operands:
+            vouched = {}
+        else:
+            vouched = {register: size for register, size in vouched.items() if register not in operands}
+    return watched
+
+
 def logging_emulator(folder, log, watched):
     """A folder for PATH, whose emulator writes the registers to `log` before each instruction at these addresses."""
     emulator = shutil.which(QEMU)
@@ -68,7 +92,7 @@ def logging_emulator(folder, log, watched):
 
 def misaligned(image, data=b""):
     """The instructions that make a misaligned access in a run of this image."""
-    watched = {at: (name, operands) for at, name, operands in disassembly(image) if element_bytes(name)}
+    watched = worth_watching(disassembly(image))
     log = image.with_suffix(".log")
     with pytest.MonkeyPatch.context() as patch, suppress(CheckError):  # a newer QEMU faults at the first
         patch.setenv("PATH", str(logging_emulator(image.parent, log, watched)), prepend=os.pathsep)
@@ -88,6 +112,7 @@ def misaligned(image, data=b""):
     "code",
     [
         "vldrw.32 q0, [%1]",
+        "vldrw.32 q0, [%0]\\n vldrb.8 q0, [%0, #2]!\\n vldrw.32 q0, [%0, #4]",
         "vld20.32 {q0, q1}, [%1]",
         "vmov.i16 q1, #1\\n vldrh.u16 q0, [%0, q1]",
         "vdup.32 q1, %1\\n vstrw.32 q0, [q1, #4]!",

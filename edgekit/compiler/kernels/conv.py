@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import accumulate
 
-from edgekit.compiler.assembly.dsp import conv as dsp_conv
-from edgekit.compiler.assembly.helium import conv as helium_conv
-from edgekit.compiler.assembly.shapes import ConvShape, Product, Source
 from edgekit.compiler.ir.layers import Call, Extension, Generated
 from edgekit.compiler.ir.views import View
+from edgekit.compiler.kernels.assembly.dsp import conv as dsp_conv
+from edgekit.compiler.kernels.assembly.helium import conv as helium_conv
+from edgekit.compiler.kernels.assembly.shapes import ConvShape, Product, Source
 from edgekit.compiler.kernels.conv_rows import bind_float_rows, bind_rows
 from edgekit.compiler.kernels.conv_tiles import MAX_TILE_DEPTH, bind_tiles
 from edgekit.compiler.kernels.segments import ConvOperands

@@ -6,12 +6,12 @@ from functools import partial
 
 import numpy as np
 
-from edgekit.compiler.assembly import shapes
-from edgekit.compiler.assembly.dsp import depthwise as dsp_depthwise
-from edgekit.compiler.assembly.helium import depthwise as helium_depthwise
 from edgekit.compiler.ir.layers import Call, Extension, Generated, type_suffix
 from edgekit.compiler.ir.records import Array, Float32, Int32, Pointer, Record
 from edgekit.compiler.ir.views import View
+from edgekit.compiler.kernels.assembly import shapes
+from edgekit.compiler.kernels.assembly.dsp import depthwise as dsp_depthwise
+from edgekit.compiler.kernels.assembly.helium import depthwise as helium_depthwise
 from edgekit.compiler.kernels.requantize import Requantization, row_parameters
 from edgekit.compiler.kernels.weights import FloatWeights, IntegerWeights, Weights
 

@@ -6,11 +6,11 @@ from functools import partial
 
 import numpy as np
 
-from edgekit.compiler.assembly import formula
-from edgekit.compiler.assembly.formula import Formulas, Walk
 from edgekit.compiler.ir.layers import Argument, Call, Extension, Generated
 from edgekit.compiler.ir.records import Array, Float32, Int32, Pointer, Record
 from edgekit.compiler.ir.views import View, loops
+from edgekit.compiler.kernels.assembly import formula
+from edgekit.compiler.kernels.assembly.formula import Formulas, Walk
 
 
 @dataclass(frozen=True, eq=False)

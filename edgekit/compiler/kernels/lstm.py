@@ -5,15 +5,15 @@ from functools import partial
 
 import numpy as np
 
-from edgekit.compiler.assembly import arithmetic, formula, sequence
-from edgekit.compiler.assembly.formula import Formulas, Walk
-from edgekit.compiler.assembly.function import Signature
-from edgekit.compiler.assembly.sequence import Part, Place
-from edgekit.compiler.assembly.shapes import ConvShape, Product, Requantizer, Source
 from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.layers import Extension, Generated
 from edgekit.compiler.ir.records import Array, Int32, Record, RecordArray
 from edgekit.compiler.ir.views import View, round_up
+from edgekit.compiler.kernels.assembly import arithmetic, formula, sequence
+from edgekit.compiler.kernels.assembly.formula import Formulas, Walk
+from edgekit.compiler.kernels.assembly.function import Signature
+from edgekit.compiler.kernels.assembly.sequence import Part, Place
+from edgekit.compiler.kernels.assembly.shapes import ConvShape, Product, Requantizer, Source
 from edgekit.compiler.kernels.conv import generate_conv
 from edgekit.compiler.kernels.segments import Segment
 from edgekit.compiler.kernels.sigmoid import SigmoidLayer

@@ -6,15 +6,15 @@ from functools import partial
 
 import numpy as np
 
-from edgekit.compiler.assembly import shapes
-from edgekit.compiler.assembly.dsp import matmul as dsp_matmul
-from edgekit.compiler.assembly.function import packed, words
-from edgekit.compiler.assembly.helium import matmul as helium_matmul
-from edgekit.compiler.assembly.helium import matmul_s16
 from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.layers import Call, Extension, Generated, type_suffix
 from edgekit.compiler.ir.records import InnerLoop, Int32, Kernel, Pointer, Record
 from edgekit.compiler.ir.views import View, round_up
+from edgekit.compiler.kernels.assembly import shapes
+from edgekit.compiler.kernels.assembly.dsp import matmul as dsp_matmul
+from edgekit.compiler.kernels.assembly.function import packed, words
+from edgekit.compiler.kernels.assembly.helium import matmul as helium_matmul
+from edgekit.compiler.kernels.assembly.helium import matmul_s16
 from edgekit.compiler.kernels.conv_tiles import MAX_TILE_DEPTH
 from edgekit.compiler.kernels.requantize import TILE_ROWS, Requantization, Tile, TileRequantizer, tile_sums_bytes
 from edgekit.compiler.kernels.weights import FAST_SHIFTS, IntegerWeights
@@ -82,11 +82,8 @@ class Matmul:
             return self._by_tiles(shape, inputs, output, steps)
         row = InnerLoop("EK_MATMUL_ROW_S16", depth) if dtype == np.int16 and depth <= matmul_s16.MAX_DEPTH else None
         layer = MatmulLayer(shape=shape, factor=self.factor, zero_point=self.result.zero_point, row=row)
-        return Call(
-            f"ek_matmul_{type_suffix(dtype)}",
-            (Pointer(layer), *inputs, output),
-            generate=row and partial(_generate_s16, layer),
-        )
+        generate = partial(_generate_s16, layer) if row else None
+        return Call(f"ek_matmul_{type_suffix(dtype)}", (Pointer(layer), *inputs, output), generate=generate)
 
     def _by_tiles(self, shape: MatmulShape, inputs: Sequence[View], output: View, steps: Sequence[int]) -> Call:
         """Each column is requantized as a convolution's channel is."""

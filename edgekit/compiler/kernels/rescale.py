@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 
-from edgekit.compiler.assembly import arithmetic
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.records import Int8, Int16, Int32, Pointer, Record
+from edgekit.compiler.kernels.assembly import arithmetic
 from edgekit.compiler.kernels.elementwise import Contiguous, from_formulas
 from edgekit.graph.tensor import Tensor
 

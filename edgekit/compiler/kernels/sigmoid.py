@@ -2,10 +2,10 @@
 
 from functools import partial
 
-from edgekit.compiler.assembly import arithmetic
-from edgekit.compiler.assembly.formula import Formulas
 from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.records import Array, Int32, Record
+from edgekit.compiler.kernels.assembly import arithmetic
+from edgekit.compiler.kernels.assembly.formula import Formulas
 
 
 class SigmoidLayer(Record, c_type="ek_sigmoid_layer"):

@@ -5,12 +5,12 @@ from functools import partial
 
 import numpy as np
 
-from edgekit.compiler.assembly import arithmetic
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.layers import type_suffix
 from edgekit.compiler.ir.records import Int16, Pointer, Record
 from edgekit.compiler.ir.refusals import checked_factor
+from edgekit.compiler.kernels.assembly import arithmetic
 from edgekit.compiler.kernels.elementwise import ByLines, Lines, float_arithmetic
 from edgekit.compiler.kernels.rescale import RescaleLayer
 from edgekit.compiler.operators.builder import Builder

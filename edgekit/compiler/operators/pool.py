@@ -4,15 +4,15 @@ import math
 from collections.abc import Sequence
 from functools import partial
 
-from edgekit.compiler.assembly.dsp import pool as dsp_pool
-from edgekit.compiler.assembly.helium import pool as helium_pool
-from edgekit.compiler.assembly.pooling import PoolShape
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.layers import Extension, Generated, type_suffix
 from edgekit.compiler.ir.records import Macro, Pointer
 from edgekit.compiler.ir.refusals import checked_factor, refuse, require_equal_scales, require_shape
 from edgekit.compiler.ir.views import View
+from edgekit.compiler.kernels.assembly.dsp import pool as dsp_pool
+from edgekit.compiler.kernels.assembly.helium import pool as helium_pool
+from edgekit.compiler.kernels.assembly.pooling import PoolShape
 from edgekit.compiler.kernels.elementwise import Contiguous
 from edgekit.compiler.kernels.pool import AVERAGE, MAX, MEAN, SUM, PoolAxis, PoolLayer
 from edgekit.compiler.kernels.windows import Axis, axes_of

@@ -5,12 +5,12 @@ from functools import cache
 
 import numpy as np
 
-from edgekit.compiler.assembly.helium import softmax as helium_softmax
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.layers import Extension, Generated
 from edgekit.compiler.ir.records import Array, Int32, Pointer, Record
 from edgekit.compiler.ir.refusals import checked_factor, refuse, refuse_scales
+from edgekit.compiler.kernels.assembly.helium import softmax as helium_softmax
 from edgekit.compiler.kernels.elementwise import Contiguous
 from edgekit.compiler.operators.builder import Builder
 from edgekit.compiler.operators.elementwise import add_unary

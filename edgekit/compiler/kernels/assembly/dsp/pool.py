@@ -5,11 +5,11 @@ Where all is aligned, a register holds the largest values of a whole word of cha
 
 from functools import lru_cache
 
-from edgekit.compiler.assembly.code import Access, Item, Step, constant, counter_in
-from edgekit.compiler.assembly.dsp.requantize import clamp
-from edgekit.compiler.assembly.function import SCALARS, assign, function
-from edgekit.compiler.assembly.pooling import FRAME, PoolShape, Window
 from edgekit.compiler.ir.layers import Assembly
+from edgekit.compiler.kernels.assembly.code import Access, Item, Step, constant, counter_in
+from edgekit.compiler.kernels.assembly.dsp.requantize import clamp
+from edgekit.compiler.kernels.assembly.function import SCALARS, assign, function
+from edgekit.compiler.kernels.assembly.pooling import FRAME, PoolShape, Window
 
 _TOTALS = ("total0", "total1", "total2", "total3")
 _REGISTERS = assign(["input", "output", "x", "spare", *_TOTALS, "blocks", "height", "width", "low", "high"], SCALARS)

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgekit.compiler.assembly.addressing import resolve
-from edgekit.compiler.assembly.code import Item
 from edgekit.compiler.ir.layers import Assembly
+from edgekit.compiler.kernels.assembly.addressing import resolve
+from edgekit.compiler.kernels.assembly.code import Item
 
 SCALARS = ("r0", "r1", "r2", "r3", "r4", "r5", "r6", "r7", "r8", "r10", "r11", "r12", "lr")
 """All that a kernel may use. Firmware may reserve r9, even in interrupts, for its static base."""

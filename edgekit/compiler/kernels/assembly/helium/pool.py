@@ -3,7 +3,8 @@
 from dataclasses import replace
 from functools import lru_cache
 
-from edgekit.compiler.assembly.code import (
+from edgekit.compiler.ir.layers import Assembly
+from edgekit.compiler.kernels.assembly.code import (
     Access,
     Item,
     Step,
@@ -13,10 +14,9 @@ from edgekit.compiler.assembly.code import (
     low_overhead_loop,
     predicated,
 )
-from edgekit.compiler.assembly.function import VECTORS, assign, function
-from edgekit.compiler.assembly.pooling import FRAME, PoolShape, Window
-from edgekit.compiler.assembly.schedule import schedule_between_loops
-from edgekit.compiler.ir.layers import Assembly
+from edgekit.compiler.kernels.assembly.function import VECTORS, assign, function
+from edgekit.compiler.kernels.assembly.pooling import FRAME, PoolShape, Window
+from edgekit.compiler.kernels.assembly.schedule import schedule_between_loops
 
 _TOTALS = ("total0", "total1", "total2", "total3")
 _REGISTERS = {

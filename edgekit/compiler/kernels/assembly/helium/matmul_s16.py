@@ -2,11 +2,11 @@
 
 from functools import lru_cache
 
-from edgekit.compiler.assembly.code import Access, Frame, Item, Step, first_lanes, loop, low_overhead_loop
-from edgekit.compiler.assembly.function import VECTORS, Signature, assign, function
-from edgekit.compiler.assembly.schedule import schedule
-from edgekit.compiler.assembly.shapes import Source
 from edgekit.compiler.ir.layers import Assembly
+from edgekit.compiler.kernels.assembly.code import Access, Frame, Item, Step, first_lanes, loop, low_overhead_loop
+from edgekit.compiler.kernels.assembly.function import VECTORS, Signature, assign, function
+from edgekit.compiler.kernels.assembly.schedule import schedule
+from edgekit.compiler.kernels.assembly.shapes import Source
 
 MAX_DEPTH = 56
 """A row of so many values fits seven vectors."""

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from edgekit.compiler.assembly.function import Signature, words
 from edgekit.compiler.ir.views import View
+from edgekit.compiler.kernels.assembly.function import Signature, words
 from edgekit.compiler.kernels.requantize import can_round_by_multiplying, fits_16_bits
 from edgekit.compiler.kernels.segments import Segment
 from edgekit.compiler.kernels.weights import IntegerWeights
@@ -94,8 +94,9 @@ class Product:
     def of(cls, output: View, depth: int, weights: IntegerWeights) -> "Product":
         """For an evenly spaced output of [plane][row][channel]."""
         planes, rows, channels = output.shape
-        plane_step, row_step, channel_step = output.steps() or ()
-        return cls(planes, rows, channels, depth, (plane_step, row_step, channel_step), Requantizer.of(weights))
+        steps = output.steps()
+        assert steps
+        return cls(planes, rows, channels, depth, (steps[0], steps[1], steps[2]), Requantizer.of(weights))
 
 
 @dataclass(frozen=True)

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from edgekit.compiler.assembly.code import Access, Holds, Item, Seek, add, loop
-from edgekit.compiler.assembly.dsp import requantize
-from edgekit.compiler.assembly.dsp.conv import copy_elements
-from edgekit.compiler.assembly.dsp.tiles import TILE_ROWS, Tile, tiles_of_plane
-from edgekit.compiler.assembly.function import function, packed, words
-from edgekit.compiler.assembly.shapes import HEADER_BYTES, MatmulShape
 from edgekit.compiler.ir.layers import Assembly, Generated
+from edgekit.compiler.kernels.assembly.code import Access, Holds, Item, Seek, add, loop
+from edgekit.compiler.kernels.assembly.dsp import requantize
+from edgekit.compiler.kernels.assembly.dsp.conv import copy_elements
+from edgekit.compiler.kernels.assembly.dsp.tiles import TILE_ROWS, Tile, tiles_of_plane
+from edgekit.compiler.kernels.assembly.function import function, packed, words
+from edgekit.compiler.kernels.assembly.shapes import HEADER_BYTES, MatmulShape
 from edgekit.compiler.kernels.segments import Segment
 from edgekit.compiler.kernels.weights import IntegerWeights
 
@@ -47,7 +47,7 @@ def _function(shape: MatmulShape) -> Assembly:
         Access("strd word2, word3", "weights", tile.channel_bytes - 8),
     ]
     column = copy_elements(line, range(depth), replace(tile, rows=1), range(4), "ldrsb", _WITHOUT_ZERO_POINT)
-    plane = [
+    plane: list[Item] = [
         *(f"ldr source, {frame['second']}", Holds("source"), f"ldr word1, {frame['right_zero']}"),
         # While a column is widened, `im2col` points at its weights.
         *(Seek("weights", 0), "add im2col, weights, #4", Holds("im2col")),
@@ -56,7 +56,7 @@ def _function(shape: MatmulShape) -> Assembly:
         *(f"ldr im2col, {frame['scratch']}", Holds("im2col")),
         *tiles_of_plane(tile, [shape.left], load, 0),
     ]
-    body = [
+    body: list[Item] = [
         *tile.take_arguments(),
         Access("ldm {word0, word1, word2, word3}", "weights", HEADER_BYTES),
         f"strd word0, word1, {frame['left_zero']}",

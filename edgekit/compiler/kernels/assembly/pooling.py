@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from edgekit.compiler.assembly.code import Counter, Frame, Item, Step, loop
-from edgekit.compiler.assembly.function import Signature
 from edgekit.compiler.ir.fixedpoint import INT32_MAX, Factor
+from edgekit.compiler.kernels.assembly.code import Counter, Frame, Item, Step, loop
+from edgekit.compiler.kernels.assembly.function import Signature
 from edgekit.compiler.kernels.pool import AVERAGE, MAX, PoolAxis, PoolLayer
 
 FRAME = Frame("batches", "lines", "rows")

@@ -12,7 +12,8 @@ from functools import cached_property
 
 import numpy as np
 
-from edgekit.compiler.assembly.code import (
+from edgekit.compiler.ir.views import round_up
+from edgekit.compiler.kernels.assembly.code import (
     Access,
     Counter,
     Frame,
@@ -23,11 +24,10 @@ from edgekit.compiler.assembly.code import (
     loop,
     low_overhead_loop,
 )
-from edgekit.compiler.assembly.function import VECTORS, assign
-from edgekit.compiler.assembly.helium import requantize
-from edgekit.compiler.assembly.schedule import schedule
-from edgekit.compiler.assembly.shapes import Product
-from edgekit.compiler.ir.views import round_up
+from edgekit.compiler.kernels.assembly.function import VECTORS, assign
+from edgekit.compiler.kernels.assembly.helium import requantize
+from edgekit.compiler.kernels.assembly.schedule import schedule
+from edgekit.compiler.kernels.assembly.shapes import Product
 from edgekit.compiler.kernels.weights import pad_axis
 
 BLOCK = 4

@@ -7,12 +7,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from edgekit.compiler.assembly.code import Access, Frame, Item, listed, loop
-from edgekit.compiler.assembly.dsp import requantize
-from edgekit.compiler.assembly.dsp.tiles import BYTE_ORDER, load_words
-from edgekit.compiler.assembly.function import SCALARS, assign, function, packed, words
-from edgekit.compiler.assembly.shapes import DepthwiseShape
 from edgekit.compiler.ir.layers import Assembly, Generated
+from edgekit.compiler.kernels.assembly.code import Access, Frame, Item, listed, loop
+from edgekit.compiler.kernels.assembly.dsp import requantize
+from edgekit.compiler.kernels.assembly.dsp.tiles import BYTE_ORDER, load_words
+from edgekit.compiler.kernels.assembly.function import SCALARS, assign, function, packed, words
+from edgekit.compiler.kernels.assembly.shapes import DepthwiseShape
 from edgekit.compiler.kernels.weights import IntegerWeights, pad_axis
 
 _SUMS = ("sum0", "sum1", "sum2", "sum3")

@@ -3,10 +3,10 @@
 No load reaches outside a segment. The end of one is copied by a move that overlaps the move before it.
 """
 
-from edgekit.compiler.assembly.code import Access, Holds, Item, Seek, Step, first_lanes, low_overhead_loop
-from edgekit.compiler.assembly.helium.tiles import FRAME, Tile, strided_offsets
-from edgekit.compiler.assembly.schedule import schedule_between_loops
-from edgekit.compiler.assembly.shapes import ConvShape
+from edgekit.compiler.kernels.assembly.code import Access, Holds, Item, Seek, Step, first_lanes, low_overhead_loop
+from edgekit.compiler.kernels.assembly.helium.tiles import FRAME, Tile, strided_offsets
+from edgekit.compiler.kernels.assembly.schedule import schedule_between_loops
+from edgekit.compiler.kernels.assembly.shapes import ConvShape
 from edgekit.compiler.kernels.segments import Segment
 
 _TURN_MOVES = 4

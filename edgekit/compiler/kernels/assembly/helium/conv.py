@@ -6,14 +6,14 @@ from functools import lru_cache, partial
 
 import numpy as np
 
-from edgekit.compiler.assembly.code import Item, Loop, Step, loop
-from edgekit.compiler.assembly.function import function, packed, stack_argument
-from edgekit.compiler.assembly.helium import requantize
-from edgekit.compiler.assembly.helium.im2col import clear_ends, load_tile
-from edgekit.compiler.assembly.helium.tiles import FRAME, MAX_CHANNELS, Tile
-from edgekit.compiler.assembly.schedule import schedule
-from edgekit.compiler.assembly.shapes import ConvShape, Source
 from edgekit.compiler.ir.layers import Assembly, Generated
+from edgekit.compiler.kernels.assembly.code import Item, Loop, Step, loop
+from edgekit.compiler.kernels.assembly.function import function, packed, stack_argument
+from edgekit.compiler.kernels.assembly.helium import requantize
+from edgekit.compiler.kernels.assembly.helium.im2col import clear_ends, load_tile
+from edgekit.compiler.kernels.assembly.helium.tiles import FRAME, MAX_CHANNELS, Tile
+from edgekit.compiler.kernels.assembly.schedule import schedule
+from edgekit.compiler.kernels.assembly.shapes import ConvShape, Source
 from edgekit.compiler.kernels.weights import IntegerWeights
 
 Load = Callable[[Tile, list[Step]], list[Item]]

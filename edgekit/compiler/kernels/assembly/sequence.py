@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgekit.compiler.assembly.code import Frame, Item, add, loop
-from edgekit.compiler.assembly.function import SCALARS, Signature, assign, function, stack_argument
 from edgekit.compiler.ir.layers import Assembly, Generated
 from edgekit.compiler.ir.records import Array
+from edgekit.compiler.kernels.assembly.code import Frame, Item, add, loop
+from edgekit.compiler.kernels.assembly.function import SCALARS, Signature, assign, function, stack_argument
 
 _FIRST_LABEL = 1000
 """Those of loops stay below it."""

@@ -5,12 +5,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from edgekit.compiler.assembly.code import Access, Holds, Item, Seek, listed, loop
-from edgekit.compiler.assembly.dsp import requantize
-from edgekit.compiler.assembly.dsp.tiles import BYTE_ORDER, TILE_ROWS, WORDS, Tile, tiles_of_plane
-from edgekit.compiler.assembly.function import function, packed, words
-from edgekit.compiler.assembly.shapes import ConvShape
 from edgekit.compiler.ir.layers import Assembly, Generated
+from edgekit.compiler.kernels.assembly.code import Access, Holds, Item, Seek, listed, loop
+from edgekit.compiler.kernels.assembly.dsp import requantize
+from edgekit.compiler.kernels.assembly.dsp.tiles import BYTE_ORDER, TILE_ROWS, WORDS, Tile, tiles_of_plane
+from edgekit.compiler.kernels.assembly.function import function, packed, words
+from edgekit.compiler.kernels.assembly.shapes import ConvShape
 from edgekit.compiler.kernels.segments import Segment
 from edgekit.compiler.kernels.weights import IntegerWeights, pad_axis
 
@@ -41,7 +41,7 @@ def _without_zeros(groups: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     Also gives each channel's distance in groups from the end of the window before it, or nothing if the band is wide.
     """
-    count, is_used = groups.shape[2], groups.any(axis=3)
+    count, is_used = groups.shape[2], np.count_nonzero(groups, axis=3) > 0
     first = is_used.argmax(axis=2)
     width = int(np.where(is_used.any(axis=2), count - is_used[..., ::-1].argmax(axis=2) - first, 1).max())
     if width == count:

@@ -8,7 +8,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from edgekit.compiler.assembly.code import (
+from edgekit.compiler.ir.layers import Assembly, Generated
+from edgekit.compiler.kernels.assembly.code import (
     Access,
     Holds,
     Item,
@@ -20,13 +21,12 @@ from edgekit.compiler.assembly.code import (
     low_overhead_loop,
     predicated,
 )
-from edgekit.compiler.assembly.function import function, packed, words
-from edgekit.compiler.assembly.helium import requantize
-from edgekit.compiler.assembly.helium.conv import take_arguments, tiles_of_plane
-from edgekit.compiler.assembly.helium.tiles import BLOCK, CHANNEL_ORDER, FRAME, MAX_CHANNELS, Tile
-from edgekit.compiler.assembly.schedule import schedule_between_loops
-from edgekit.compiler.assembly.shapes import HEADER_BYTES, MatmulShape
-from edgekit.compiler.ir.layers import Assembly, Generated
+from edgekit.compiler.kernels.assembly.function import function, packed, words
+from edgekit.compiler.kernels.assembly.helium import requantize
+from edgekit.compiler.kernels.assembly.helium.conv import take_arguments, tiles_of_plane
+from edgekit.compiler.kernels.assembly.helium.tiles import BLOCK, CHANNEL_ORDER, FRAME, MAX_CHANNELS, Tile
+from edgekit.compiler.kernels.assembly.schedule import schedule_between_loops
+from edgekit.compiler.kernels.assembly.shapes import HEADER_BYTES, MatmulShape
 from edgekit.compiler.kernels.weights import IntegerWeights
 
 _VECTORS = ("w", "x0", "x1")
@@ -52,7 +52,7 @@ def _function(shape: MatmulShape) -> Assembly:
     def load(part: Tile, meanwhile: list[Step]) -> list[Item]:
         lines = [(row * shape.left.row_step, part.position(0, row)) for row in range(part.rows)]
         stays = len(part.resident) == part.steps * part.rows
-        items = [
+        items: list[Item] = [
             *(f"ldr source, {FRAME['first']}", Holds("source"), f"ldr zero, {FRAME['left_zero']}"),
             *_widen(part, lines, "im2col", 16, stays),
             *(Seek("source", part.rows * shape.left.row_step), f"str source, {FRAME['first']}"),
@@ -62,7 +62,7 @@ def _function(shape: MatmulShape) -> Assembly:
         return schedule_between_loops(registers, items, meanwhile, part.is_hot and bool(meanwhile))
 
     plane = [*_pack_right(shape, tile, registers), *tiles_of_plane(tile, [shape.left], load, 0)]
-    body = [
+    body: list[Item] = [
         *take_arguments(tile),
         Access("ldrd spare, zero", "weights", HEADER_BYTES),
         f"strd spare, zero, {FRAME['left_zero']}",

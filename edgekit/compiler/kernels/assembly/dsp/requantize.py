@@ -5,7 +5,7 @@ It reads the registers `multiplier` and `shift`, and those that `header_names` l
 
 import numpy as np
 
-from edgekit.compiler.assembly.shapes import HEADER_BYTES, Requantizer
+from edgekit.compiler.kernels.assembly.shapes import HEADER_BYTES, Requantizer
 from edgekit.compiler.kernels.weights import IntegerWeights
 
 

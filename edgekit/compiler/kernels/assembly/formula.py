@@ -4,11 +4,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from edgekit.compiler.assembly.code import Access, Frame, Item, Step, first_lanes, listed, loop, low_overhead_loop
-from edgekit.compiler.assembly.function import SCALARS, VECTORS, Signature, assign, function, packed, words
-from edgekit.compiler.assembly.schedule import schedule
 from edgekit.compiler.ir.layers import Assembly, Extension, Generated
 from edgekit.compiler.ir.records import Array
+from edgekit.compiler.kernels.assembly.code import (
+    Access,
+    Frame,
+    Item,
+    Step,
+    first_lanes,
+    listed,
+    loop,
+    low_overhead_loop,
+)
+from edgekit.compiler.kernels.assembly.function import SCALARS, VECTORS, Signature, assign, function, packed, words
+from edgekit.compiler.kernels.assembly.schedule import schedule
 
 _COPIES = 4
 """A turn of the loop has so many copies of the steps. On Helium they fill each other's gaps."""

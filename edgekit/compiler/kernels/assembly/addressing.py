@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cache
 from itertools import count
 
-from edgekit.compiler.assembly.code import LOW_OVERHEAD, Access, Holds, Item, Loop, Seek, add, predicated
+from edgekit.compiler.kernels.assembly.code import LOW_OVERHEAD, Access, Holds, Item, Loop, Seek, add, predicated
 
 _LONGEST_LOW_OVERHEAD_LOOP = 1000
 """In instructions. Its branch reaches back 4,094 bytes."""

@@ -9,7 +9,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from edgekit.compiler.assembly.code import (
+from edgekit.compiler.ir.layers import Assembly, Generated
+from edgekit.compiler.kernels.assembly.code import (
     Access,
     Item,
     Step,
@@ -18,11 +19,10 @@ from edgekit.compiler.assembly.code import (
     loop,
     low_overhead_loop,
 )
-from edgekit.compiler.assembly.function import VECTORS, assign, function, packed
-from edgekit.compiler.assembly.helium import requantize
-from edgekit.compiler.assembly.schedule import schedule
-from edgekit.compiler.assembly.shapes import DepthwiseShape
-from edgekit.compiler.ir.layers import Assembly, Generated
+from edgekit.compiler.kernels.assembly.function import VECTORS, assign, function, packed
+from edgekit.compiler.kernels.assembly.helium import requantize
+from edgekit.compiler.kernels.assembly.schedule import schedule
+from edgekit.compiler.kernels.assembly.shapes import DepthwiseShape
 from edgekit.compiler.kernels.weights import IntegerWeights, pad_axis
 
 _SUMS = ("sum0", "sum1", "sum2", "sum3")

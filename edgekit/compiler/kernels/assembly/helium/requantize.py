@@ -7,9 +7,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from edgekit.compiler.assembly.code import Access, Step
-from edgekit.compiler.assembly.function import words
-from edgekit.compiler.assembly.shapes import HEADER_BYTES, Requantizer
+from edgekit.compiler.kernels.assembly.code import Access, Step
+from edgekit.compiler.kernels.assembly.function import words
+from edgekit.compiler.kernels.assembly.shapes import HEADER_BYTES, Requantizer
 
 
 def scalar_registers(first: str, second: str) -> dict[str, str]:

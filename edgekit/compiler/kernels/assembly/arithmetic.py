@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from edgekit.compiler.assembly.formula import Formula
 from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.layers import Extension
 from edgekit.compiler.ir.records import Array
+from edgekit.compiler.kernels.assembly.formula import Formula
 
 Clamp = tuple[int, int]
 

@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 from functools import cache
 from random import Random
 
-from edgekit.compiler.assembly.code import Access, Item, Loop, Step, predicated
-from edgekit.compiler.assembly.function import Registers
+from edgekit.compiler.kernels.assembly.code import Access, Item, Loop, Step, predicated
+from edgekit.compiler.kernels.assembly.function import Registers
 
 _SCALAR, _MEMORY, _INTEGER, _MULTIPLY = range(4)
 _KINDS = (

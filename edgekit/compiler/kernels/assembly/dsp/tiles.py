@@ -8,10 +8,10 @@ Each channel is packed as its bias, its weights, and its other parameters.
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from edgekit.compiler.assembly.code import Access, Counter, Frame, Holds, Item, Seek, constant, listed, loop
-from edgekit.compiler.assembly.dsp import requantize
-from edgekit.compiler.assembly.function import SCALARS, assign, stack_argument
-from edgekit.compiler.assembly.shapes import Product, Source
+from edgekit.compiler.kernels.assembly.code import Access, Counter, Frame, Holds, Item, Seek, constant, listed, loop
+from edgekit.compiler.kernels.assembly.dsp import requantize
+from edgekit.compiler.kernels.assembly.function import SCALARS, assign, stack_argument
+from edgekit.compiler.kernels.assembly.shapes import Product, Source
 
 TILE_ROWS = 4
 BYTE_ORDER = (0, 2, 1, 3)

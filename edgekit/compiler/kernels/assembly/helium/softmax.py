@@ -2,7 +2,8 @@
 
 from functools import lru_cache
 
-from edgekit.compiler.assembly.code import (
+from edgekit.compiler.ir.layers import Assembly
+from edgekit.compiler.kernels.assembly.code import (
     Access,
     Frame,
     Item,
@@ -12,9 +13,8 @@ from edgekit.compiler.assembly.code import (
     low_overhead_loop,
     predicated,
 )
-from edgekit.compiler.assembly.function import SCALARS, VECTORS, Signature, assign, function
-from edgekit.compiler.assembly.schedule import schedule
-from edgekit.compiler.ir.layers import Assembly
+from edgekit.compiler.kernels.assembly.function import SCALARS, VECTORS, Signature, assign, function
+from edgekit.compiler.kernels.assembly.schedule import schedule
 
 MAX_COUNT = 32
 """The code of a row is unrolled. The portable kernel's loops suit longer ones."""
