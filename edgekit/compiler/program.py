@@ -72,7 +72,7 @@ class Program:
     def generated_bytes(self) -> int:
         """The code of the generated kernels on the core that needs more, within a few percent."""
         builds = self._emitter.functions.values()
-        lines = (sum(len(function.instructions) for function in functions) for functions in builds)
+        lines = (sum(function.instruction_count for function in functions) for functions in builds)
         return round(_BYTES_AN_INSTRUCTION * max(lines))
 
     @property

@@ -5,6 +5,7 @@ from functools import cache
 
 import numpy as np
 
+from tests.compiler.edges import EDGE_FAMILIES
 from tests.compiler.graphs import dense, matmul, random_cases
 from tests.compiler.harness import make_case
 from tests.compiler.net import Net
@@ -62,6 +63,12 @@ def corner_cases():
     names = ("ADD", "SUB", "MUL", "RELU", "QUANTIZE", "LEAKY_RELU", "LOGISTIC", "TANH", "SOFTMAX")
     nets |= {f"{name}-{dtype}": long_operands(dtype, name) for name in names for dtype in ("int8", "int16")}
     return [make_case(label, net.tflite()) for label, net in nets.items()]
+
+
+@cache
+def edge_cases():
+    """No option of a compiler changes generated assembly, so these need only one build for each core and assembler."""
+    return random_cases(range(8), ["int8", "int16"], EDGE_FAMILIES)
 
 
 @cache

@@ -1,6 +1,4 @@
-"""Random graphs at the sizes where a kernel generator changes its code: loops, partial vectors and far offsets."""
-
-from functools import wraps
+"""Random integer graphs at the sizes where a kernel generator changes its code: loops, partial vectors and far offsets."""
 
 import numpy as np
 
@@ -13,11 +11,6 @@ def last_weights(net):
     buffer = net.buffers[tensor.buffer]
     buffer.data = buffer.data.copy()
     return buffer.data.view(np.int8).reshape(tensor.shape)
-
-
-def on_integers(family):
-    """Only integer kernels are generated. A graph without outputs is left out."""
-    return wraps(family)(lambda net: family(net) if net.dtype.kind == "i" else None)
 
 
 def long_rows(net):
@@ -82,4 +75,4 @@ def dead_channels(net):
     last_weights(net).reshape(-1, channels)[:, net.rng.random(channels) < 0.7] = 0
 
 
-EDGE_FAMILIES = tuple(map(on_integers, (long_rows, wide_depthwise, large_pools, attention, dead_channels)))
+EDGE_FAMILIES = (long_rows, wide_depthwise, large_pools, attention, dead_channels)

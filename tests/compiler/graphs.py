@@ -229,7 +229,6 @@ FAMILIES = (
     enhancer,
     extremum,
     *MORE_FAMILIES,
-    *EDGE_FAMILIES,
 )
 
 
@@ -237,7 +236,7 @@ def random_cases(seeds, dtypes=DTYPES, families=FAMILIES):
     """Odd seeds are extreme. A graph whose scales TFLite Micro cannot compute with is refused, and left out."""
     cases = []
     for family, dtype, seed in ((f, d, s) for f in families for d in dtypes for s in seeds):
-        net = Net(dtype, [seed, FAMILIES.index(family), DTYPES.index(dtype)], extreme=seed % 2 == 1)
+        net = Net(dtype, [seed, (FAMILIES + EDGE_FAMILIES).index(family), DTYPES.index(dtype)], extreme=seed % 2 == 1)
         family(net)
         if not net.outputs:
             continue  # TFLite Micro lacks these operators in this type.

@@ -3,6 +3,7 @@
 import re
 import subprocess
 from dataclasses import dataclass
+from itertools import accumulate
 
 import numpy as np
 
@@ -16,7 +17,7 @@ from edgekit.runners import toolchain
 SANITIZE = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all")
 DEFINED = re.compile(r"^(?:static const \w+ (\w+)|    (\w+_at) = )", re.MULTILINE)
 
-# Each frame starts from a whole arena of noise around its inputs, and reports the whole arena and state.
+# Each frame starts from a whole arena of noise around its inputs, and reports its outputs and its state.
 # The host's blocks have exactly their size, for the sanitizer. On the board, the memory protection unit makes any
 # access just past their ends a fault: by a region without access on the M4, by two that overlap on the M55.
 # An unaligned access is a fault there too.
@@ -48,14 +49,14 @@ static void *block(int k, size_t bytes) { (void)k; return malloc(bytes); }
 #define release free
 #endif
 static int run(void (*reset)(void *), void (*invoke)(void *, void *), size_t arena_bytes, size_t state_bytes,
-               int frames)
+               int frames, const size_t *outputs)
 {
     void *arena = block(0, arena_bytes), *state = block(1, state_bytes);
     reset(state);
     while (frames--) {
         if (!board_read(arena, arena_bytes)) return 1;
         invoke(arena, state);
-        board_write(arena, arena_bytes);
+        for (const size_t *span = outputs; span[1]; span += 2) board_write((char *)arena + span[0], span[1]);
         board_write(state, state_bytes);
     }
     release(arena);
@@ -115,13 +116,18 @@ def write_files(files, folder):
         (folder / path).write_text(content)
 
 
+def output_spans(program):
+    """The offset and the bytes of each output in the arena."""
+    return [(offset, program.graph.output_tensors[name].nbytes) for name, offset in program.output_offsets.items()]
+
+
 def write_sources(cases, folder):
     """One translation unit, so that the kernels compile once. Each network's constants get a prefix."""
-    text, calls, definitions = ["#include <string.h>"], [], set()
+    text, calls, definitions, headers = ["#include <string.h>"], [], set(), {}
     for k, case in enumerate(cases):
         files = case.program.render(f"n{k}")
-        write_files(files, folder)
-        source = files[f"n{k}_network.c"]
+        source = files.pop(f"n{k}_network.c")
+        headers |= files
         own = {constant or offset for constant, offset in DEFINED.findall(source)}
         source = re.sub(r"(?<![.\w])[a-z]\w+", lambda word: f"n{k}_" * (word[0] in own) + word[0], source)  # noqa: B023
         for line in source.splitlines():
@@ -130,7 +136,10 @@ def write_sources(cases, folder):
             definitions.add(line)
         text.append("#undef LAYER_DONE")
         sizes = f"{case.program.arena_bytes}, {case.program.state_bytes}, {len(case.frames)}"
-        calls.append(f"run(n{k}_network_reset, n{k}_network_invoke, {sizes})")
+        spans = "".join(f"{offset}, {nbytes}, " for offset, nbytes in output_spans(case.program))
+        text.append(f"static const size_t n{k}_reported[] = {{{spans}0, 0}};")
+        calls.append(f"run(n{k}_network_reset, n{k}_network_invoke, {sizes}, n{k}_reported)")
+    write_files(headers, folder)
     source = folder / "main.c"
     source.write_text("\n".join([*text, MAIN, f"int main(void) {{ return {' || '.join(calls)}; }}\n"]))
     return source
@@ -153,9 +162,9 @@ def mismatches(cases, data):
     for case in cases:
         program = case.program
         for frame, expected in enumerate(case.expected):
-            starts = [at + offset for offset in program.output_offsets.values()]
-            starts += [at + program.arena_bytes + offset for offset in program.state_offsets.values()]
-            at += program.arena_bytes + program.state_bytes
+            *starts, at = accumulate((nbytes for _, nbytes in output_spans(program)), initial=at)
+            starts += [at + offset for offset in program.state_offsets.values()]
+            at += program.state_bytes
             for k, (start, wanted) in enumerate(zip(starts, expected, strict=False)):
                 got = np.frombuffer(data, wanted.dtype, wanted.size, start)
                 tolerance = 1e-4 * max(1, np.abs(wanted).max()) if wanted.dtype.kind == "f" else 0

@@ -14,7 +14,7 @@ import pytest
 
 from edgekit.errors import CheckError
 from edgekit.runners.toolchain import GCC, build_image, run_image
-from tests.compiler.corners import cases_of_every_kernel
+from tests.compiler.corners import cases_of_every_kernel, edge_cases
 from tests.compiler.harness import build_for_core, input_bytes
 from tests.compiler.settings import disassembly
 from tests.needs import require_emulator, require_module
@@ -127,7 +127,7 @@ def test_the_check_finds_each_kind_of_misaligned_access(tmp_path, code):
 def test_no_kernel_makes_a_misaligned_access(tmp_path):
     require_emulator()
     require_module("tflite_micro")
-    cases = [replace(case, frames=case.frames[:1]) for case in cases_of_every_kernel()]
+    cases = [replace(case, frames=case.frames[:1]) for case in cases_of_every_kernel() + edge_cases()[::4]]
     image, data = build_for_core(cases, tmp_path, M55, GCC, ["-O2"]), input_bytes(cases)
     run_image(image, M55, data)
     assert misaligned(image, data) == set()

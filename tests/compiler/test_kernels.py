@@ -5,7 +5,7 @@ import itertools
 import pytest
 
 from edgekit.runners.toolchain import GCC
-from tests.compiler.corners import corner_cases
+from tests.compiler.corners import corner_cases, edge_cases
 from tests.compiler.graphs import random_cases
 from tests.compiler.harness import SANITIZE, run_on_core, run_on_host
 from tests.needs import require_emulator, require_module, require_programs
@@ -36,7 +36,7 @@ def test_random_graphs_on_a_core(tmp_path, core, compiler, flags):
     require_emulator()
     require_programs(compiler)
     first = 16 + 4 * BUILDS.index((core, compiler, flags))
-    cases = random_cases(range(first, first + 4)) + (corner_cases() if flags == "-O2" else [])
+    cases = random_cases(range(first, first + 4)) + {"-O2": corner_cases, "-Os": edge_cases}.get(flags, list)()
     assert run_on_core(cases, tmp_path, core, compiler, flags.split()) == {}
 
 

@@ -27,10 +27,14 @@ class Assembly:
     parameters: tuple[str, ...]
     lines: tuple[str, ...]
 
+    @cached_property
+    def indented_lines(self) -> list[str]:
+        """The instructions are indented. Labels, and the lines that name registers, are not."""
+        return [line if line.endswith(":") or "req " in line else f"    {line}" for line in self.lines]
+
     @property
-    def instructions(self) -> list[str]:
-        """The lines that are no labels, and that name no register."""
-        return [line for line in self.lines if not line.endswith(":") and "req " not in line]
+    def instruction_count(self) -> int:
+        return sum(line.startswith(" ") for line in self.indented_lines)
 
 
 @dataclass(frozen=True, eq=False)
