@@ -1,4 +1,4 @@
-"""Random integer graphs at the sizes where a kernel generator changes its code: loops, partial vectors and far offsets."""
+"""Random integer graphs at the sizes where generated code changes: loops, partial vectors and far offsets."""
 
 import numpy as np
 
