@@ -69,7 +69,13 @@ def check_against_oracle(imported: Imported, frames: Values, found: Values, pair
     """Raises InputError unless `found` is what the user's own model gives for these frames. Gives a line to say."""
     assert imported.oracle
     worst = 0.0
-    expected = imported.oracle(frames, pairs)
+    try:
+        expected = imported.oracle(frames, pairs)
+    except Exception as error:  # Keras and onnxruntime raise many unrelated types.
+        cause = " ".join(str(error).split())[:200]
+        raise InputError(
+            f"{imported.oracle_name} cannot run your model ({cause}). Check that it runs by itself."
+        ) from error
     for name in found.keys() & expected.keys():
         wanted = np.asarray(expected[name], np.float32)
         last = found[name].ravel()[-wanted.size :].reshape(wanted.shape)

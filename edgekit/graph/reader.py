@@ -27,7 +27,7 @@ _MAX_LIST = 4096
 """No shape, and no operator's list of tensors, is longer."""
 _NUMBERS = (
     *("float16", "float32", "float64", "complex64", "bool"),
-    *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32"),
+    *("int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"),
 )
 _HANDLES = ("resource", "variant")
 _REMEDY = "Convert the model again, or fetch another copy."

@@ -17,7 +17,7 @@ from edgekit.runners.litert import LiteRTStreamRunner
 _VALUE_BUDGET, _VALUE_LIMIT = 40_000_000, 140_000_000
 _FRAME_LIMITS, _FEWEST_FRAMES = (128, 1024), 16
 """The sample fills the budget of values within these counts of frames. It has fewer only to stay under the limit."""
-_VALUE_LIMIT_OF_ANY_MODEL, _FEWEST_FRAMES_OF_ANY_MODEL = 16_000_000, 4
+_VALUE_LIMIT_OF_ANY_MODEL, _FEWEST_FRAMES_OF_ANY_MODEL = 12_000_000, 4
 _BLOCK_FRAMES, _BLOCK_VALUES = 256, 4_000_000
 _MOST_COLUMNS = 256
 

@@ -13,9 +13,11 @@ class Policy:
     clips: bool
     """Whether an int8 range may leave out rare values, where finer steps for the rest are worth more."""
     refits: bool = True
+    most_refit_values: int | None = 6_000_000
+    """A layer whose windows hold more values than this, over the sample, is fitted on evenly spaced ones."""
 
 
-FOR_PRESETS = (Policy(covers_every_frame=False, clips=True),)
+FOR_PRESETS = (Policy(covers_every_frame=False, clips=True, most_refit_values=None),)
 FOR_ANY_MODEL = (
     Policy(covers_every_frame=True, clips=False),
     Policy(covers_every_frame=True, clips=True),

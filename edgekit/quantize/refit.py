@@ -23,10 +23,9 @@ _SPARSE = 0.25
 """A matrix with a larger share of zeros is a filter bank or was pruned. Refitting would fill in its zeros."""
 _RIDGE = 0.01
 _MAX_COLUMNS = 2048
-_MAX_VALUES = 24_000_000
 
 
-def refit(integer: bytes, reference: Graph, traced: Trace) -> bytes:
+def refit(integer: bytes, reference: Graph, traced: Trace, most_values: int | None) -> bytes:
     """The integer model with new weights and biases, and the same scales."""
     graph = read_graph(integer)
     float_ops = {reference.tensors[op.outputs[0]].name: op for op in reference.operators}
@@ -40,7 +39,7 @@ def refit(integer: bytes, reference: Graph, traced: Trace) -> bytes:
         float_op = float_ops.get(graph.tensors[op.outputs[0]].name)
         if _can_refit(graph, op) and len(own) == 2 and float_op and graph.tensors[op.inputs[0]].data is None:
             for index, stored in zip(
-                own, _fit(graph, op, values[op.inputs[0]], reference, float_op, traced), strict=True
+                own, _fit(graph, op, values[op.inputs[0]], reference, float_op, traced, most_values), strict=True
             ):
                 tensor = graph.tensors[index]
                 fitted[index] = stored.reshape(tensor.shape).astype(tensor.dtype)
@@ -68,7 +67,7 @@ def _rounded(tensor: Tensor, real: np.ndarray) -> np.ndarray:
 
 
 def _fit(
-    graph: Graph, op: Operator, x: Value, reference: Graph, float_op: Operator, traced: Trace
+    graph: Graph, op: Operator, x: Value, reference: Graph, float_op: Operator, traced: Trace, most_values: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The stored weights and bias of one layer."""
     layout = rule_of(op).weights
@@ -80,7 +79,7 @@ def _fit(
     # Large images have more positions than the fit needs, so evenly spaced ones are taken, a frame at a time.
     positions = gradients.size // weights.shape[layout.channel_axis]
     depth = int(np.prod(layout.im2col(op, float_x[:1], weights.shape).shape[1:]))
-    step = 1 + positions * depth // _MAX_VALUES
+    step = 1 + positions * depth // most_values if most_values else 1
 
     def rows_of(values: Value) -> np.ndarray:
         parts = [values] if step == 1 else np.split(np.asarray(values), len(values))

@@ -58,7 +58,7 @@ def quantize(reference: bytes, sequences: Sequences, bits: int, policies: Sequen
         with tf.device("CPU"):
             ranges = choose_ranges(graph, traced, calibration.extremes, bits, policy.clips)
             integer = _mended(apply_ranges(reference, graph, ranges, bits), graph, calibration.extremes)
-            result = refit(integer, graph, traced) if policy.refits else integer
+            result = refit(integer, graph, traced, policy.most_refit_values) if policy.refits else integer
         yield result
 
 

@@ -22,7 +22,10 @@ OUTPUT_GATE_DB = 20.0
 COLUMN_GATE_DB = 14.0
 """The error in a column may be a fifth of its standard deviation."""
 _RARE = 0.05
-"""A probability whose mean is this near to 0 or 1 hardly varies. It is judged as if it varied by this much."""
+"""A probability whose mean is this near to 0 or 1 hardly varies. It is judged as if it varied by this much.
+
+So is a class of a softmax, whose steps are fixed and for which the decisions count.
+"""
 _CLEAR_MARGIN = 0.2
 """A decision is clear when the winner leads by this much. Closer ones may go either way in any arithmetic."""
 _MOST_CHANGED = 0.1
@@ -122,7 +125,7 @@ class _Judge:
         scales = np.where(variances > 1e-10 * powers, variances, np.where(powers > 0, powers, np.inf))
         if self._is_probability:
             is_rare = np.abs(means.mean(axis=0) - 0.5) > 0.5 - _RARE
-            scales = np.where(is_rare, np.maximum(scales, _RARE**2), scales)
+            scales = np.where(is_rare | self._is_choice, np.maximum(scales, _RARE**2), scales)
         decibels = np.array([ratio_db(scale, error) for scale, error in zip(scales, errors, strict=True)])
         worst = int(np.argmin(np.nan_to_num(decibels, nan=-np.inf)))
         overall, start, end = (ratio_db(*row) for row in self._energies)

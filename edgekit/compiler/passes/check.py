@@ -1,5 +1,6 @@
 """Refuses by name what the compiler lacks, and what TFLite Micro cannot run."""
 
+import re
 from collections import Counter
 from collections.abc import Collection
 
@@ -50,7 +51,7 @@ def check_known(graph: Graph, also: Collection[str] = ()) -> None:
     if not unknown:
         return
     lacking = ", ".join(f"{name} (layer {layer!r})" for name, layer in sorted(unknown.items()))
-    neither = sorted(name for name in unknown if name not in _ONLY_IN_MICRO and not name.startswith("custom 'Signal"))
+    neither = sorted(name for name in unknown if name not in _ONLY_IN_MICRO and not re.match("custom '(?!Flex)", name))
     micro = f" TFLite Micro has no kernel for {', '.join(neither)} either." if neither else ""
     remedy = "Replace that layer, or move it out of the model and into your firmware."
     if {"WHILE", "IF"} & unknown.keys():

@@ -1,6 +1,7 @@
 """Builds a Keras model again at batch 1, one layer at a time, with every state as an explicit input and output."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import keras
@@ -17,6 +18,17 @@ _OPERATORS_A_STEP = 10
 
 def refuse_layer(layer: Any, cause: str, remedy: str) -> InputError:
     return InputError(f"Layer {layer.name!r} ({type(layer).__name__}) {cause}. {remedy}.")
+
+
+@contextmanager
+def _naming_failures(layer: Any) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except Exception as error:  # Keras and TensorFlow raise many unrelated types.
+        cause = f"cannot be built for one call at batch 1 ({' '.join(str(error).split())[:200]})"
+        raise refuse_layer(layer, cause, "Write it so that it works for any batch size") from error
 
 
 def functional(model: keras.Model) -> keras.Model | None:
@@ -91,7 +103,8 @@ class Rebuilder:
                 if inner:
                     new = self.run(inner, keras.tree.flatten(new_args), depth + 1)
                 else:
-                    new = keras.tree.flatten(self.call(layer, new_args, new_kwargs))
+                    with _naming_failures(layer):
+                        new = keras.tree.flatten(self.call(layer, new_args, new_kwargs))
                 replacements.update({id(a): (a, b) for a, b in zip(keras.tree.flatten(result), new, strict=True)})
             return result
 

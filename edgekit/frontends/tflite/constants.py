@@ -26,6 +26,7 @@ _ARITHMETIC: dict[str, Callable[..., np.ndarray]] = {
     "REDUCE_PROD": lambda x, axes: np.prod(x, tuple(axes.ravel())),
 }
 """These are folded only on plain numbers. On quantized ones, TFLite Micro's own rounding decides."""
+_SHAPE_INPUTS = {"RESHAPE": 1, "TRANSPOSE_CONV": 0}
 
 
 def fold_constants(editor: GraphEditor) -> None:
@@ -38,9 +39,19 @@ def fold_constants(editor: GraphEditor) -> None:
                 tensor = editor.tensors[index]
                 filled = np.broadcast_to(values, tensor.shape) if np.size(values) == 1 else values
                 editor.tensors[index] = replace(tensor, data=np.reshape(filled, tensor.shape).astype(tensor.dtype))
-        return bool(results)
+        return bool(results) or _fix_shape_input(editor, op)
 
     editor.rewrite(fold)
+
+
+def _fix_shape_input(editor: GraphEditor, op: Operator) -> bool:
+    """TFLite Micro takes the shape of these outputs from the file, however the model works it out."""
+    position = _SHAPE_INPUTS.get(op.name)
+    if position is None or position >= len(op.inputs) or editor.tensors[op.inputs[position]].data is not None:
+        return False
+    shape = editor.constant(editor.tensors[op.outputs[0]].shape, np.int32)
+    editor.operators.append(replace(op, inputs=(*op.inputs[:position], shape, *op.inputs[position + 1 :])))
+    return True
 
 
 def _results(editor: GraphEditor, op: Operator) -> list[np.ndarray] | None:
