@@ -15,7 +15,7 @@ def last_weights(net):
 
 def long_rows(net):
     """Joined, transposed and banded inputs, and an output that is at times transposed or looked up."""
-    rows, parts = net.between(1, 9), []
+    rows, parts = net.pick(1, net.between(2, 9), net.between(2, 9)), []
     for _ in range(net.pick(1, 1, 2)):
         depth, scale = net.pick(net.between(1, 36), 4 * net.between(1, 9), net.between(50, 330)), (0.03, 0)
         is_transposed = net.pick(False, False, True)

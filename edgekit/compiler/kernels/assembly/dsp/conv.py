@@ -7,7 +7,7 @@ import numpy as np
 
 from edgekit.compiler.ir.layers import Assembly, Generated
 from edgekit.compiler.kernels.assembly.code import Access, Holds, Item, Seek, listed, loop
-from edgekit.compiler.kernels.assembly.dsp import requantize
+from edgekit.compiler.kernels.assembly.dsp import requantize, single_row
 from edgekit.compiler.kernels.assembly.dsp.tiles import BYTE_ORDER, TILE_ROWS, WORDS, Tile, tiles_of_plane
 from edgekit.compiler.kernels.assembly.function import function, packed, words
 from edgekit.compiler.kernels.assembly.shapes import ConvShape
@@ -17,6 +17,8 @@ from edgekit.compiler.kernels.weights import IntegerWeights, pad_axis
 
 def generate(shape: ConvShape, weights: IntegerWeights) -> Generated | None:
     """Gives None if the scratch cannot hold even one row of int16."""
+    if single_row.suits(shape, weights):
+        return single_row.generate(shape, weights)
     product, requantizer = shape.product, shape.product.requantizer
     groups = pad_axis(weights.matrix, 2, 4).reshape(*weights.bias.shape, -1, 4)
     rows = min(product.rows, TILE_ROWS, shape.scratch // (8 * groups.shape[2]))

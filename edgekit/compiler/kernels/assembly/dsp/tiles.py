@@ -44,13 +44,13 @@ class Tile:
         return 4 * (self.is_banded + self.groups * self.weight_size + self.product.requantizer.parameter_count)
 
     @property
-    def _loaded(self) -> list[str]:
+    def stacked(self) -> list[str]:
         """What each channel loads from the stack for its requantization."""
         return ["channels", "output", *requantize.header_names(self.product.requantizer)]
 
     @property
     def frame(self) -> Frame:
-        return Frame(*self._loaded, "first", "second", "tiles", "planes", "turns", "scratch", "left_zero", "right_zero")
+        return Frame(*self.stacked, "first", "second", "tiles", "planes", "turns", "scratch", "left_zero", "right_zero")
 
     @property
     def registers(self) -> dict[str, str]:
@@ -58,7 +58,7 @@ class Tile:
         return {
             **{"weights": "r0", "im2col": "r1"},
             **assign([*_SUMS, *_INPUTS, "w0", "w1", "pair"], free),
-            **assign([*_SUMS, "multiplier", "shift", *self._loaded], free),
+            **assign([*_SUMS, "multiplier", "shift", *self.stacked], free),
             **assign([*WORDS, "source", "count", "spare"], free),
         }
 
@@ -78,7 +78,7 @@ class Tile:
         body: list[Item] = [
             *self._accumulate(start),
             load_words(names, "weights", end - 4 * len(names)),
-            f"ldm sp, {listed(self._loaded)}",
+            f"ldm sp, {listed(self.stacked)}",
             Holds("output"),
         ]
         for row in reversed(range(self.rows)):
