@@ -21,7 +21,12 @@ from edgekit.compiler.kernels.weights import IntegerWeights
 from edgekit.graph.tensor import Tensor
 
 _INT16 = (-(2**15), 2**15 - 1)
+_INPUT_GATE, _FORGET_GATE, _CELL_GATE, _OUTPUT_GATE = range(4)
+_INPUT, _HIDDEN = ("input", 0), ("hidden", 0)
 _PARAMETERS = ("packed", "table", "input", "hidden", "cell", "output", "scratch")
+
+_Attempt = tuple[Generated | None, tuple[Place, ...]]
+"""A part of the kernel, if it could be generated, and its arguments."""
 
 
 class GateProduct(Record, c_type="ek_lstm_product"):
@@ -46,46 +51,48 @@ class LstmLayer(Record, c_type="ek_lstm_layer"):
     cell_limit: Int32
     zero_point: Int32
 
-    @property
-    def im2col_offset(self) -> int:
-        """The scratch holds the four gates, the hidden state's share of one, and from here a vector as int16."""
-        return round_up(10 * self.units)
 
-    @property
-    def scratch(self) -> int:
-        return self.im2col_offset + round_up(2 * max(product.depth for product in self.products.records))
+def scratch_bytes(units: int, x: View) -> int:
+    """Room for four slots of one gate each. The input's copy starts at the third, and may be longer."""
+    slot = round_up(2 * units)
+    return 2 * slot + max(2 * slot, round_up(x.shape[1] * x.itemsize))
 
 
 def generate_lstm(layer: LstmLayer, x: View, hidden: View, extension: Extension) -> Generated | None:
-    """Gives None if any part has no generated kernel."""
-    units, size = layer.units, x.itemsize
-    input_gate, forget_gate, cell_gate, output_gate, share = (("scratch", 2 * units * k) for k in range(5))
+    """Gives None if any part has no generated kernel. Each gate is used as soon as it can be, to spare scratch."""
+    units, size, slot = layer.units, x.itemsize, round_up(2 * layer.units)
+    first, second, third, fourth = (("scratch", k * slot) for k in range(4))
     cell, limit = ("cell", 0), layer.cell_limit
 
-    def each(formulas: Formulas, *places: Place) -> tuple[Generated | None, tuple[Place, ...]]:
+    def each(formulas: Formulas, *places: Place) -> _Attempt:
         return formula.generate(formulas, Walk(1, units, (0,) * len(places)), extension), places
 
     def product(factor: Factor, size: int = 2, zero_point: int = 0) -> Formulas:
         clamp = _INT16 if size == 2 else (-128, 127)
         return partial(arithmetic.multiply, sizes=(2, size), zero_points=(0, 0, zero_point), factor=factor, clamp=clamp)
 
-    parts: list[tuple[Generated | None, tuple[Place, ...]]] = []
-    for k, gate in enumerate((input_gate, forget_gate, cell_gate, output_gate)):
-        sources = (("input", x.start % 4 or layer.input_step % 4, gate), ("hidden", hidden.start % 4, share))
-        for record, (name, misalignment, result) in zip(layer.products.records[2 * k :], sources, strict=False):
-            kernel = _gate_product(record, size, not misalignment, extension)
-            parts.append((kernel, ((name, 0), (name, 0), result, ("scratch", layer.im2col_offset))))
-        parts.append(each(partial(arithmetic.saturating_add, clamp=_INT16), gate, share, gate))
-        curve = layer.gate_tanh.formulas("tanh") if gate == cell_gate else layer.logistic.formulas("logistic")
-        parts.append(each(curve, gate, gate))
-    new_hidden = product(layer.output_factor, size, layer.zero_point)
-    parts += [
-        each(product(layer.forget_factor), forget_gate, cell, cell),
-        each(product(layer.input_factor), input_gate, cell_gate, input_gate),
-        each(partial(arithmetic.saturating_add, clamp=(-limit, min(limit, _INT16[1]))), cell, input_gate, cell),
-        each(layer.cell_tanh.formulas("tanh"), cell, input_gate),
-        each(new_hidden, input_gate, output_gate, ("hidden", 0)),
-        each(new_hidden, input_gate, output_gate, ("output", 0)),
+    def gate(number: int, curve: Formulas, result: Place) -> list[_Attempt]:
+        of_input, of_hidden = layer.products.records[2 * number : 2 * number + 2]
+        is_aligned, room = x.start % 4 == layer.input_step % 4 == 0, scratch_bytes(units, x) - 2 * slot
+        return [
+            (_gate_product(of_input, size, is_aligned, room, extension), (_INPUT, _INPUT, result, third)),
+            (_gate_product(of_hidden, size, hidden.start % 4 == 0, slot, extension), (_HIDDEN, _HIDDEN, third, fourth)),
+            each(partial(arithmetic.saturating_add, clamp=_INT16), result, third, result),
+            each(curve, result, result),
+        ]
+
+    logistic, new_hidden = layer.logistic.formulas("logistic"), product(layer.output_factor, size, layer.zero_point)
+    parts = [
+        *gate(_INPUT_GATE, logistic, first),
+        *gate(_CELL_GATE, layer.gate_tanh.formulas("tanh"), second),
+        each(product(layer.input_factor), first, second, first),
+        *gate(_FORGET_GATE, logistic, second),
+        each(product(layer.forget_factor), second, cell, cell),
+        each(partial(arithmetic.saturating_add, clamp=(-limit, min(limit, _INT16[1]))), cell, first, cell),
+        each(layer.cell_tanh.formulas("tanh"), cell, first),
+        *gate(_OUTPUT_GATE, logistic, second),
+        each(new_hidden, first, second, _HIDDEN),
+        each(new_hidden, first, second, ("output", 0)),
     ]
     found = [Part(kernel, places) for kernel, places in parts if kernel]
     if len(found) < len(parts) or (size == 2 and layer.zero_point):
@@ -95,7 +102,9 @@ def generate_lstm(layer: LstmLayer, x: View, hidden: View, extension: Extension)
     return sequence.generate(signature, found, layer.logistic.curve, layer.steps, steps)
 
 
-def _gate_product(record: GateProduct, size: int, is_aligned: bool, extension: Extension) -> Generated | None:
+def _gate_product(
+    record: GateProduct, size: int, is_aligned: bool, scratch: int, extension: Extension
+) -> Generated | None:
     """A dense layer from elements of `size` bytes to int16."""
     matrix = record.weights.values[None]
     units, each = matrix.shape[1], np.ones(matrix.shape[:2], np.int64)
@@ -123,6 +132,6 @@ def _gate_product(record: GateProduct, size: int, is_aligned: bool, extension: E
         sources=(Source("first", 0, 0, is_aligned),),
         segments=(Segment(second=0, offset=0, row_step=0, step=size, count=record.depth, at=0),),
         is_grouped=False,
-        scratch=round_up(2 * record.depth),
+        scratch=scratch,
     )
     return generate_conv(shape, weights, extension)

@@ -14,7 +14,7 @@ from edgekit.compiler.ir.layers import Call, type_suffix
 from edgekit.compiler.ir.records import Array, Pointer, RecordArray
 from edgekit.compiler.ir.refusals import checked_factor, refuse, refuse_scales, require_shape
 from edgekit.compiler.ir.views import View
-from edgekit.compiler.kernels.lstm import GateProduct, LstmLayer, generate_lstm
+from edgekit.compiler.kernels.lstm import GateProduct, LstmLayer, generate_lstm, scratch_bytes
 from edgekit.compiler.kernels.sigmoid import SigmoidLayer
 from edgekit.compiler.kernels.weights import MAX_SHIFT_ROUNDING_ONCE
 from edgekit.compiler.operators.builder import Builder
@@ -137,7 +137,10 @@ def _lower(builder: Builder, op: Operator) -> None:
         )
         generate = partial(generate_lstm, layer, inputs[0], inputs[1])
         return Call(
-            f"ek_lstm_{type_suffix(y.dtype)}", (Pointer(layer), *inputs, output), layer.scratch, generate=generate
+            f"ek_lstm_{type_suffix(y.dtype)}",
+            (Pointer(layer), *inputs, output),
+            scratch_bytes(units, inputs[0]),
+            generate=generate,
         )
 
     source, output = builder.contiguous(builder.view(found.x)), builder.result(op.outputs[0])
