@@ -1,5 +1,7 @@
 """Keras models as people train them. The oracle is the original model on whole sequences."""
 
+import contextlib
+
 import keras
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from keras import layers, ops
 from edgekit.errors import InputError
 from edgekit.export import export_model
 from edgekit.frontends import import_keras
+from edgekit.frontends.keras.load import load_keras_file
 from edgekit.frontends.source import ImportOptions
 from edgekit.frontends.states import StateChoice
 from edgekit.frontends.tflite import normalize
@@ -213,3 +216,21 @@ def test_an_h5_file_runs_no_code_and_reads_no_other_file(tmp_path):
     with h5py.File(tmp_path / "m.h5", "a") as file:
         file["model_weights/elsewhere"] = h5py.ExternalLink("other.h5", "/")
     assert "links to data elsewhere" in refused(*arguments)
+
+
+def mutated_loads(tmp_path, name, count):
+    """How many copies of a file with a few changed bytes load. Any other must raise InputError."""
+    rng, loaded = np.random.default_rng(0), 0
+    keras.Sequential([keras.Input((3, 4)), layers.GRU(2), layers.Dense(2)]).save(tmp_path / name)
+    content = (tmp_path / name).read_bytes()
+    for _ in range(count):
+        damaged = np.frombuffer(content, np.uint8).copy()
+        damaged[rng.integers(8, len(content), 3)] = rng.integers(256, size=3)
+        with contextlib.suppress(InputError):
+            loaded += bool(load_keras_file(tmp_path / name, damaged.tobytes(), is_legacy=name.endswith(".h5")).layers)
+    return loaded
+
+
+def test_changed_bytes_give_a_model_or_an_input_error(tmp_path):
+    assert mutated_loads(tmp_path, "model.keras", 40) == 0
+    assert 0 < mutated_loads(tmp_path, "model.h5", 6) < 6

@@ -49,8 +49,8 @@ def images():
            l = Flatten(k)
            m = Gemm<transB=1, alpha=0.5>(l, w4, b4)
            y = Softmax(m)""",
-        w1=(4, 2, 2, 3), b1=(4,), variance=np.full(4, 0.7, np.float32), slopes=(4, 1, 1), w2=(4, 2, 3, 3), w3=(4, 1, 2, 2),
-        widths=[0, 0, 2, 0, 0, 0, 0, 1], factors=np.float32([1, 1, 1, 2]), w4=(3, 4), b4=(3,),
+        w1=(4, 2, 2, 3), b1=(4,), variance=np.full(4, 0.7, np.float32), slopes=(4, 1, 1), w2=(4, 2, 3, 3),
+        w3=(4, 1, 2, 2), widths=[0, 0, 2, 0, 0, 0, 0, 1], factors=np.float32([1, 1, 1, 2]), w4=(3, 4), b4=(3,),
     )  # fmt: skip
 
 
@@ -77,9 +77,9 @@ def recurrent():
            u = Add(g, total)
            v = Clip(u, low, high)
            y = Pow(v, two)""",
-        gw=(2, 6, 3), gr=(2, 6, 2), gb=(2, 12), flat=[1, 5, 4], lw=(1, 16, 4), lr=(1, 16, 4), lb=(1, 32), first_two=[0, 1],
-        gain=(4,), sizes=[1, 4], one=1, ones=[1], threes=[3], zeros=[0], place=[[1]], low=np.float32(-1), high=np.float32(2),
-        two=np.float32(2),
+        gw=(2, 6, 3), gr=(2, 6, 2), gb=(2, 12), flat=[1, 5, 4], lw=(1, 16, 4), lr=(1, 16, 4), lb=(1, 32),
+        first_two=[0, 1], gain=(4,), sizes=[1, 4], one=1, ones=[1], threes=[3], zeros=[0], place=[[1]],
+        low=np.float32(-1), high=np.float32(2), two=np.float32(2),
     )  # fmt: skip
 
 
