@@ -57,11 +57,11 @@ def choose_pairs(editor: GraphEditor, choice: StateChoice) -> tuple[list[Pair], 
     named = [pair for pair in possible if _names_say_pair(*pair)]
     sources, targets = {a for a, _ in named}, {b for _, b in named}
     # With audio_in and audio_out beside h_in and h_out, the names cannot tell which pair is the signal.
-    if not len(named) == len(sources) == len(targets) < min(len(inputs), len(outputs)):
+    if not len(named) == len(sources) == len(targets) < len(inputs):
         named, sources, targets = [], set(), set()
     left = [(a, b) for a, b in possible if a not in sources and b not in targets]
-    if len(inputs) - len(sources) < 2 or len(outputs) - len(targets) < 2:
-        # The last input is the signal, and so is the last output.
+    if len(inputs) - len(sources) < 2:
+        # The one input that is left is the signal.
         left = []
     if left and not given:
         flags = "".join(f"\n  --state {a}={b}    {inputs[a].shape}" for a, b in left[:_MOST_SUGGESTIONS])
@@ -75,10 +75,16 @@ def choose_pairs(editor: GraphEditor, choice: StateChoice) -> tuple[list[Pair], 
 
 def tie_pairs(editor: GraphEditor, pairs: Sequence[Pair]) -> None:
     """Name the pairs state_in_k and state_out_k, and give every state's output the shape and scale of its input."""
+    if set(signals(editor.outputs)) == {target for _, target in pairs}:
+        # A recurrent layer's state may be all that the model gives, so the caller gets a copy of it.
+        copies = {name: editor.reshape(editor.outputs[name], editor.like(editor.outputs[name])) for _, name in pairs}
+    else:
+        copies = {}
     for source, target in pairs:
         number = free_state_number(editor)
         editor.inputs = {state_in(number) if name == source else name: k for name, k in editor.inputs.items()}
         editor.outputs = {state_out(number) if name == target else name: k for name, k in editor.outputs.items()}
+    editor.outputs |= copies
     for source, target in state_pairs(editor.inputs, editor.outputs):
         editor.layer = target
         wanted, index = editor.inputs[source], editor.outputs[target]

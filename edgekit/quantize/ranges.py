@@ -117,10 +117,10 @@ def _unit_range(bits: int, signed: bool) -> Range:
 
 
 def _state_range(low: float, high: float, bits: int) -> Range:
-    """A clipped state would be wrong for many frames, so it is never clipped, and one with no bound gets room."""
-    wide = (low * _HEADROOM[bits], high * _HEADROOM[bits])
-    # One that comes close to 1 and never passes it is a GRU's, or an LSTM's output.
-    return _unit_range(bits, signed=True) if max(-low, high) <= 1 < max(-wide[0], wide[1]) else wide
+    """A clipped state would be wrong for many frames, so it is never clipped. One with no bound gets headroom."""
+    roomy = (low * _HEADROOM[bits], high * _HEADROOM[bits])
+    # A state that comes close to 1 and never passes it is that of a GRU, or the output of an LSTM.
+    return _unit_range(bits, signed=True) if max(-low, high) <= 1 < max(-roomy[0], roomy[1]) else roomy
 
 
 def _groups(graph: Graph, producers: Mapping[int, Scales]) -> list[list[int]]:

@@ -86,9 +86,7 @@ class _Verifier:
             return self.verdict
         has_float = not self.manifest.source_is_integer
         checks: dict[str, Callable[[], Outcome] | None] = {
-            f"{'LiteRT' if self.manifest.preset else 'C'} against float": self.against_float
-            if has_float
-            else lambda: ("skipped", _NO_FLOAT),
+            f"{'LiteRT' if self.manifest.preset else 'C'} against float": self.against_float,
             "Whole graph": self.whole_graph if self.manifest.whole_graph else None,
             "Self-test, host": lambda: exactness.selftest(self.host),
             "LiteRT against C": self.against_litert if has_float and self.litert_is_exact() else None,
@@ -144,6 +142,8 @@ class _Verifier:
         return self.manifest.precision == "float32" or (self.manifest.precision == "int8" and agrees)
 
     def against_float(self) -> Outcome:
+        if self.manifest.source_is_integer:
+            return "skipped", _NO_FLOAT
         runner = LiteRTStreamRunner(self.bundle.network) if self.manifest.preset else self.host
         pipeline, gate = self.manifest.pipeline, self.manifest.gate
         agreement: closed_loop.Agreement | TensorAgreement

@@ -16,6 +16,7 @@ from edgekit.frontends.states import StateChoice
 from edgekit.frontends.tflite import normalize
 from edgekit.graph.names import port_names
 from edgekit.graph.reader import read_graph
+from edgekit.graph.states import signals
 from edgekit.runners import HostRunner, LiteRTStreamRunner
 from edgekit.runners.micro import load_interpreter
 from edgekit.runners.toolchain import STRICT, build_host
@@ -47,12 +48,13 @@ def with_ports(inputs, outputs, dtype="int8", size=4):
         ("x h", "y h_out", ["none"], []),
         ("x h g", "y h_out z", ["g = z"], [("g", "z"), ("h", "h_out")]),
         ("a_in b state_in_0", "a_out c state_out_0", [], []),
-        ("a b", "c", [], []),
+        ("x h", "h_out", [], [("h", "h_out")]),
     ],
 )
 def test_only_names_and_the_user_pair_states(inputs, outputs, flags, pairs):
     normalized = normalize(with_ports(inputs.split(), outputs.split()).tflite(), StateChoice.parse(flags))
     assert normalized.pairs == pairs
+    assert signals(read_graph(normalized.tflite).outputs)
     assert len(read_graph(normalized.tflite).state_pairs) == len(pairs) + inputs.count("state_in")
 
 
@@ -60,6 +62,7 @@ def test_only_names_and_the_user_pair_states(inputs, outputs, flags, pairs):
     ("inputs", "outputs", "flags", "message"),
     [
         ("a b", "c d", [], r"--state a=d.*\n.*--state a=c(.|\n)*--state none"),
+        ("a b", "c", [], "--state b=c"),
         ("audio_in h_in", "audio_out h_out", [], "--state h_in=h_out"),
         ("a b", "c d", ["b=e"], "Unknown output"),
         ("a b", "c d", ["b"], "INPUT=OUTPUT"),
