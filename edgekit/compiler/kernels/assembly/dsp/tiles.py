@@ -50,7 +50,8 @@ class Tile:
 
     @property
     def frame(self) -> Frame:
-        return Frame(*self.stacked, "first", "second", "tiles", "planes", "turns", "scratch", "left_zero", "right_zero")
+        zero_points = ["left_zero", "right_zero"] * (self.weight_size == 2)  # Those of a product of two tensors.
+        return Frame(*self.stacked, "first", "second", "tiles", "planes", "turns", "scratch", *zero_points)
 
     @property
     def registers(self) -> dict[str, str]:
