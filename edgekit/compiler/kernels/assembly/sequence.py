@@ -9,6 +9,7 @@ from edgekit.compiler.ir.layers import Assembly, Generated
 from edgekit.compiler.ir.records import Array
 from edgekit.compiler.kernels.assembly.code import Frame, Item, add, loop
 from edgekit.compiler.kernels.assembly.function import SCALARS, Signature, assign, function, stack_argument
+from edgekit.compiler.kernels.weights import pad_axis
 
 _FIRST_LABEL = 1000
 """Those of loops stay below it."""
@@ -40,7 +41,7 @@ def generate(
     for part in parts:
         assert part.kernel.packed is not None
         position = sum(array.nbytes for array in constants)
-        constants.append(part.kernel.packed)
+        constants.append(pad_axis(part.kernel.packed, 0, 4))  # The next part starts at a whole vector.
         places = [("packed", position), *[("table", 0)] * len(part.kernel.tables), *part.places]
         for k, (name, offset) in enumerate(places):
             register = f"r{k}" if k < 4 else "r12"

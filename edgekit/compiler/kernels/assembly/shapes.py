@@ -10,8 +10,11 @@ from edgekit.compiler.kernels.requantize import can_round_by_multiplying, fits_1
 from edgekit.compiler.kernels.segments import Segment
 from edgekit.compiler.kernels.weights import IntegerWeights
 
-HEADER_BYTES = 12
-"""A layer's packed constants start with its zero point, its least output and its greatest. Any table follows."""
+HEADER_BYTES = 16
+"""A layer's packed constants start with its zero point, its least output and its greatest. Any table follows.
+
+A spare word keeps the vectors that come after them aligned to 16 bytes.
+"""
 
 
 @dataclass(frozen=True)
@@ -61,7 +64,7 @@ class Requantizer:
 
     def header(self, weights: IntegerWeights) -> np.ndarray:
         """With a table, the zero point also makes the output an index from 0 to 255."""
-        numbers = words([weights.output.zero_point + 128 * self.has_table, weights.low, weights.high])
+        numbers = words([weights.output.zero_point + 128 * self.has_table, weights.low, weights.high, 0])
         return numbers if weights.table is None else np.append(numbers, weights.table.astype(np.int8))
 
     def parameters(self, weights: IntegerWeights) -> np.ndarray:
