@@ -81,11 +81,13 @@ def check_against_oracle(imported: Imported, frames: Values, found: Values, pair
         last = found[name].ravel()[-wanted.size :].reshape(wanted.shape)
         # Noise is no input that the model was made for, and it may give NaN on both sides.
         is_number = np.isfinite(wanted)
-        error = np.abs(last - wanted)[is_number].max(initial=0) / max(1.0, np.abs(wanted[is_number]).max(initial=0))
-        if not error < 1e-3:
+        difference = np.abs(last - wanted)[is_number].max(initial=0) / max(
+            1.0, np.abs(wanted[is_number]).max(initial=0)
+        )
+        if not difference < 1e-3:
             raise InputError(
-                f"The imported model's output {name} differs from {imported.oracle_name}'s by {error:.2g}, so nothing "
+                f"The imported model's output {name} differs from {imported.oracle_name}'s by {difference:.2g}, so nothing "
                 "was written. Check that every state is paired, and that no layer is random or depends on the batch."
             )
-        worst = max(worst, float(error))
+        worst = max(worst, float(difference))
     return f"Against {imported.oracle_name}: within {worst:.1e}"
