@@ -1,6 +1,6 @@
 /* Arithmetic on EK_PAIRS complex values at once, stored as (real, imaginary): two with Helium, one elsewhere.
 
-   ek_vc is a vector of complex values. The two versions below define the same operations:
+   ek_vc is a vector of complex values. The two versions below give the same bits:
      ek_cload(from), ek_cstore(to, z)                  load and store neighbouring values
      ek_cgather(from, at), ek_cscatter(to, at, z)      the same for values at the spacing `at`
      ek_cparts(real, imaginary)                        the same value in every place
@@ -11,7 +11,7 @@
 #ifndef EK_COMPLEX_H
 #define EK_COMPLEX_H
 
-#include "platform.h"
+#include "rounding.h"
 
 #if EK_HELIUM_FLOAT
 
@@ -146,7 +146,7 @@ EK_INLINE ek_vc ek_csub_i(ek_vc a, ek_vc b)
 
 EK_INLINE ek_vc ek_cmul(ek_vc a, ek_vc b)
 {
-    return (ek_vc){a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re};
+    return (ek_vc){ek_fused_sub(a.re * b.re, a.im, b.im), ek_fused(a.im, b.re, a.re * b.im)};
 }
 
 EK_INLINE ek_vc ek_cscale(ek_vc a, float by)

@@ -38,11 +38,7 @@ EK_FUNCTION void ek_hum_add(float *spectrum, const float *amplitudes, float fact
 /* Gives the amplitude of pattern `row` in `spectrum`, which is their dot product. */
 EK_FUNCTION float ek_hum_amplitude(const float *spectrum, int row)
 {
-    ek_vf sum = ek_splat(0.0f);
-    EK_EACH(EK_HUM_FLOATS, i, count) {
-        sum = ek_mul_add(ek_load(ek_hum_patterns + row * EK_HUM_FLOATS + i, count), ek_load(spectrum + i, count), sum);
-    }
-    return ek_sum(sum);
+    return ek_dot(ek_hum_patterns + row * EK_HUM_FLOATS, spectrum, EK_HUM_FLOATS);
 }
 
 /* Updates the estimate in `state` with one frame, and subtracts the hum from `spectrum` in place. */

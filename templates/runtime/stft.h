@@ -18,9 +18,14 @@
 
 #include "fft.h"
 #include "finite.h"
+#include "pcm.h"
 #include "vector.h"
 
 #define EK_SPAN (EK_HISTORY + EK_HOP)
+
+/* The samples of the history, and of the overlap, that are still in it after the next hop. */
+#define EK_KEPT_HISTORY (EK_HISTORY > EK_HOP ? EK_HISTORY - EK_HOP : 0)
+#define EK_KEPT_OVERLAP (EK_OVERLAP > EK_HOP ? EK_OVERLAP - EK_HOP : 0)
 
 #if EK_SHARED_WINDOW
 #define ek_synthesis_window (ek_analysis_window + EK_SYNTHESIS_START)
@@ -55,45 +60,33 @@ EK_INLINE void ek_analyze(ek_stft_state *state, const void *samples, const int f
     memset(frame, 0, sizeof(float) * EK_N_FFT);
 #endif
     EK_EACH(EK_HISTORY, i, count) {
-        ek_store(span + i, ek_load(history + i, count), count);
+        ek_store(span + i, ek_mul(ek_load(history + i, count), ek_load(window + i, count)), count);
     }
+    EK_EACH(EK_KEPT_HISTORY, i, count) {
+        ek_store(history + i, ek_load(history + EK_HOP + i, count), count);
+    }
+    /* The new samples go to the end of the history, or to the frame if the history has no room for them all. */
+    float *const newest = EK_HISTORY >= EK_HOP ? history + EK_KEPT_HISTORY : span + EK_HISTORY;
     EK_EACH(EK_HOP, i, count) {
         const ek_vf x = format == EK_PCM_SAMPLES
                             ? ek_mul_n(ek_load_s16((const int16_t *)samples + i, count), 1.0f / 32768)
                             : ek_load((const float *)samples + i, count);
-        ek_store(span + EK_HISTORY + i, x, count);
+        ek_store(newest + i, x, count);
     }
     if (format == EK_FLOAT_SAMPLES) {
-        ek_zero_beyond(span + EK_HISTORY, EK_HOP, EK_LOUDEST_SAMPLE);
+        ek_zero_beyond(newest, EK_HOP, EK_LOUDEST_SAMPLE);
     }
-    EK_EACH(EK_HISTORY, i, count) {
+    EK_EACH(EK_HISTORY < EK_HOP ? EK_HISTORY : 0, i, count) {
         ek_store(history + i, ek_load(span + EK_HOP + i, count), count);
     }
-    EK_EACH(EK_SPAN, i, count) {
-        ek_store(span + i, ek_mul(ek_load(span + i, count), ek_load(window + i, count)), count);
+    EK_EACH(EK_HOP, i, count) {
+        const ek_vf x = ek_mul(ek_load(newest + i, count), ek_load(window + EK_HISTORY + i, count));
+        ek_store(span + EK_HISTORY + i, x, count);
     }
     ek_fft(frame, other, ek_roots);
     scratch[EK_N_FFT] = scratch[0];
     scratch[EK_N_FFT + 1] = scratch[1];
     ek_fft_split(scratch, spectrum, ek_roots, 1.0f);
-}
-
-/* Rounds one hop to 16 bits with first-order noise shaping, which moves the rounding noise to low frequencies.
-   Speech masks it there, which matters with a quiet microphone.
-   No sample is off by more than 0.8 LSB, and silence stays silent.
-     real        EK_HOP values whose full scale is 32768
-     samples     receives them, rounded and saturated
-     last_error  the rounding error of the previous sample, which is updated */
-EK_INLINE void ek_to_pcm(const float *real, int16_t *samples, float *last_error)
-{
-    float error = *last_error;
-    EK_ROLLED for (int i = 0; i < EK_HOP; i++) {
-        const float wanted = real[i] + 0.6f * error;
-        const int32_t rounded = ek_nearest(wanted);
-        error = (float)rounded - wanted;
-        samples[i] = (int16_t)ek_saturate_s16(rounded);
-    }
-    *last_error = error * error < 1.0f ? error : 0.0f;
 }
 
 /* Takes one spectrum, and gives one hop of output by overlap-add.
@@ -112,24 +105,31 @@ EK_INLINE void ek_synthesize(ek_stft_state *state, void *samples, const int form
     spectrum[EK_N_FFT + 1] = 0.0f;
     ek_fft_split(spectrum, scratch, ek_roots, -1.0f);
     ek_fft(scratch, spectrum, ek_roots);
-    EK_EACH(EK_OVERLAP, i, count) {
-        const ek_vf x = ek_load(span + i, count);
-        ek_store(span + i, ek_mul_add(x, ek_load(window + i, count), ek_load(overlap + i, count)), count);
-    }
-    EK_EACH(EK_HOP, i, count) {
-        float *const tail = span + EK_OVERLAP + i;
-        ek_store(tail, ek_mul(ek_load(tail, count), ek_load(window + EK_OVERLAP + i, count)), count);
-    }
-    EK_EACH(EK_OVERLAP, i, count) {
-        ek_store(overlap + i, ek_load(span + EK_HOP + i, count), count);
-    }
+
+    /* The first hop of the frame completes the output. The overlap reaches into its first samples, or into all. */
     float *const real = format == EK_PCM_SAMPLES ? span : (float *)samples;
-    EK_EACH(EK_HOP, i, count) {
-        const ek_vf x = ek_mul(ek_load(span + i, count), ek_load(ek_gains + i, count));
-        ek_store(real + i, format == EK_PCM_SAMPLES ? ek_mul_n(x, 32768.0f) : x, count);
+    const int reached = EK_OVERLAP - EK_KEPT_OVERLAP;
+    EK_EACH(reached, i, count) {
+        const ek_vf x = ek_mul_add(ek_load(span + i, count), ek_load(window + i, count), ek_load(overlap + i, count));
+        ek_store(real + i, ek_mul(x, ek_load(ek_gains + i, count)), count);
+    }
+    EK_EACH(EK_HOP - reached, i, count) {
+        const ek_vf x = ek_mul(ek_load(span + reached + i, count), ek_load(window + reached + i, count));
+        ek_store(real + reached + i, ek_mul(x, ek_load(ek_gains + reached + i, count)), count);
+    }
+
+    /* The rest of the frame joins what is left of the overlap. */
+    EK_EACH(EK_KEPT_OVERLAP, i, count) {
+        const ek_vf x = ek_load(span + EK_HOP + i, count);
+        const ek_vf earlier = ek_load(overlap + EK_HOP + i, count);
+        ek_store(overlap + i, ek_mul_add(x, ek_load(window + EK_HOP + i, count), earlier), count);
+    }
+    EK_EACH(reached, i, count) {
+        const int at = EK_KEPT_OVERLAP + i;
+        ek_store(overlap + at, ek_mul(ek_load(span + EK_HOP + at, count), ek_load(window + EK_HOP + at, count)), count);
     }
     if (format == EK_PCM_SAMPLES) {
-        ek_to_pcm(real, (int16_t *)samples, &state->rounding_error);
+        ek_to_pcm(real, (int16_t *)samples, 1, EK_HOP, &state->rounding_error);
     }
 }
 

@@ -1,11 +1,11 @@
 /* Float arithmetic on EK_LANES values at once: four with Helium, one elsewhere. The audio stages are written once
    against these operations. Where a function takes `count`, only the first min(count, EK_LANES) lanes touch memory.
 
-   ek_vf is a vector of floats, and ek_vi one of int32_t. The two versions below define the same operations:
+   ek_vf is a vector of floats, and ek_vi one of int32_t. The two versions below give the same bits:
      ek_splat(x)                                       x in every lane
      ek_add, ek_sub, ek_mul, ek_maximum, ek_minimum    lane by lane; with the suffix _n, the last argument is a float
-     ek_mul_add(a, b, c), ek_sub_mul(c, a, b)          a * b + c and c - a * b
-     ek_first(a), ek_sum(a)                            the first lane, and the sum of all lanes
+     ek_mul_add(a, b, c), ek_sub_mul(c, a, b)          a * b + c and c - a * b, rounded once
+     ek_first(a), ek_add_lanes(sum, a)                 the first lane, and `sum` plus each lane in turn
      ek_bits(a), ek_from_bits(a)                       the bits of floats as integers, and back
      ek_float(a), ek_round(a)                          integers to floats, and floats to the nearest integers
      ek_exponent(bits, origin)                         the binary exponent of a float, relative to the float `origin`
@@ -15,27 +15,8 @@
 #ifndef EK_VECTOR_H
 #define EK_VECTOR_H
 
+#include "rounding.h"
 #include "saturate.h"
-
-#if (EK_DSP || EK_HELIUM) && defined(__ARM_FP)
-
-/* The nearest integer, or a large one of the same sign. The FPU's conversion saturates, which C's need not. */
-EK_INLINE int32_t ek_nearest(float value)
-{
-    int32_t whole;
-    __asm__("vcvtr.s32.f32 %0, %1" : "=t"(whole) : "t"(value));
-    return whole;
-}
-
-#else
-
-EK_INLINE int32_t ek_nearest(float value)
-{
-    value = value > -1e9f ? (value < 1e9f ? value : 1e9f) : -1e9f;
-    return (int32_t)(value + (value < 0 ? -0.5f : 0.5f));
-}
-
-#endif
 
 EK_INLINE float ek_larger(float a, float b)
 {
@@ -117,9 +98,9 @@ EK_INLINE float ek_first(ek_vf a)
     return vgetq_lane_f32(a, 0);
 }
 
-EK_INLINE float ek_sum(ek_vf a)
+EK_INLINE float ek_add_lanes(float sum, ek_vf a)
 {
-    return vgetq_lane_f32(a, 0) + vgetq_lane_f32(a, 1) + vgetq_lane_f32(a, 2) + vgetq_lane_f32(a, 3);
+    return sum + vgetq_lane_f32(a, 0) + vgetq_lane_f32(a, 1) + vgetq_lane_f32(a, 2) + vgetq_lane_f32(a, 3);
 }
 
 /* Keeps a conversion apart from a product with a power of two: clang 19 can give the fused form a wrong shift. */
@@ -146,7 +127,7 @@ EK_INLINE ek_vf ek_float(ek_vi a)
 
 EK_INLINE ek_vi ek_round(ek_vf a)
 {
-    return vcvtaq_s32_f32(ek_opaque(a));
+    return vcvtnq_s32_f32(ek_opaque(a));
 }
 
 EK_INLINE ek_vi ek_exponent(ek_vi bits, int32_t origin)
@@ -271,17 +252,17 @@ EK_INLINE ek_vf ek_minimum(ek_vf a, ek_vf b)
 
 EK_INLINE ek_vf ek_mul_add(ek_vf a, ek_vf b, ek_vf c)
 {
-    return a * b + c;
+    return ek_fused(a, b, c);
 }
 
 EK_INLINE ek_vf ek_mul_add_n(ek_vf a, ek_vf b, float c)
 {
-    return a * b + c;
+    return ek_fused(a, b, c);
 }
 
 EK_INLINE ek_vf ek_sub_mul(ek_vf c, ek_vf a, ek_vf b)
 {
-    return c - a * b;
+    return ek_fused_sub(c, a, b);
 }
 
 EK_INLINE float ek_first(ek_vf a)
@@ -289,9 +270,9 @@ EK_INLINE float ek_first(ek_vf a)
     return a;
 }
 
-EK_INLINE float ek_sum(ek_vf a)
+EK_INLINE float ek_add_lanes(float sum, ek_vf a)
 {
-    return a;
+    return sum + a;
 }
 
 typedef union {
@@ -362,15 +343,38 @@ EK_INLINE void ek_store_split(float *to, ek_split value)
 #define EK_EACH(total, i, count) \
     EK_ROLLED for (int i = 0, count; count = EK_COUNT(total, i), (void)count, i < (total); i += EK_LANES)
 
+/* Gives the sum of `total` values of `a`. If `weighted` is 1, each is multiplied by its value of `b`.
+   The order of a sum decides how it rounds. So with any number of lanes, every fourth term is summed first. */
+EK_INLINE float ek_ordered_sum(const float *a, const float *b, const int weighted, const int total)
+{
+    float result = -0.0f; /* unlike +0, this costs no addition */
+    EK_ROLLED for (int lane = 0; lane < 4; lane += EK_LANES) {
+        ek_vf sum = ek_splat(0.0f);
+        EK_ROLLED for (int i = lane; i < total; i += 4) {
+            const ek_vf x = ek_load(a + i, EK_COUNT(total, i));
+            sum = weighted ? ek_mul_add(x, ek_load(b + i, EK_COUNT(total, i)), sum) : ek_add(sum, x);
+        }
+        result = ek_add_lanes(result, sum);
+    }
+    return result;
+}
+
+/* Gives the sum of `total` `values`. */
+EK_INLINE float ek_sum(const float *values, const int total)
+{
+    return ek_ordered_sum(values, values, 0, total);
+}
+
+/* Gives the dot product of `total` values of `a` and `b`. */
+EK_INLINE float ek_dot(const float *a, const float *b, const int total)
+{
+    return ek_ordered_sum(a, b, 1, total);
+}
+
 /* Gives the sum of the squares of `total` `values`. */
 EK_INLINE float ek_sum_of_squares(const float *values, const int total)
 {
-    ek_vf sum = ek_splat(0.0f);
-    EK_EACH(total, i, count) {
-        const ek_vf x = ek_load(values + i, count);
-        sum = ek_mul_add(x, x, sum);
-    }
-    return ek_sum(sum);
+    return ek_dot(values, values, total);
 }
 
 /* Gives the squared magnitudes of `z`. */

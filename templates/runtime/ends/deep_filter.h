@@ -11,6 +11,7 @@
 #include <math.h>
 
 #include "../port.h"
+#include "../power.h"
 
 /* The floats of history for one filtered bin and for one higher bin, and the number of higher bins. */
 #define EK_LOW_HISTORY (2 * (EK_FILTER_ORDER - 1))
@@ -67,7 +68,8 @@ EK_INLINE void ek_front(ek_ends_state *state, const float *spectrum, float gain,
         for (const float *end = x + 2 * ek_band_widths[band]; x < end; x += 2) {
             power += x[0] * x[0] + x[1] * x[1];
         }
-        const float level = 10.0f * log10f(gain * gain * power / (float)ek_band_widths[band] + 1e-10f);
+        const float mean_power = gain * gain * power / (float)ek_band_widths[band];
+        const float level = ek_first(ek_to_db(ek_splat(mean_power + 1e-10f)));
         state->band_means[band] = EK_ALPHA * state->band_means[band] + (1.0f - EK_ALPHA) * level;
         ek_write_one(inputs.band_features, band, (level - state->band_means[band]) * (1.0f / 40));
     }

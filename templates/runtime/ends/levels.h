@@ -58,11 +58,8 @@ EK_INLINE void ek_front(ek_ends_state *state, const float *spectrum, float gain,
         fall = ek_larger(EK_FALL_RATE, 1.0f / *frames_heard);
     }
 
-    ek_vf sum = ek_splat(0.0f);
-    EK_EACH(EK_SPEECH_BINS, i, count) {
-        sum = ek_add(sum, ek_load(background + EK_FIRST_SPEECH_BIN + i, count));
-    }
-    const ek_vf speech_background = ek_splat(ek_sum(sum) * (1.0f / EK_SPEECH_BINS));
+    const float speech_sum = ek_sum(background + EK_FIRST_SPEECH_BIN, EK_SPEECH_BINS);
+    const ek_vf speech_background = ek_splat(speech_sum * (1.0f / EK_SPEECH_BINS));
 
     EK_ROLLED for (int bin = 0; bin < EK_NETWORK_BINS; bin += EK_LANES) {
         const ek_vf power = ek_split_power(ek_load_split(spectrum + 2 * bin));
