@@ -7,15 +7,16 @@ from typing import BinaryIO
 import numpy as np
 import soxr
 
-from edgekit.audio.blocks import Process, aligned, fan_out
+from edgekit.audio.blocks import aligned, fan_out
 from edgekit.audio.files import SUFFIXES, find_audio
+from edgekit.audio.rates import StreamInterface
 from edgekit.audio.raw import RAW_SUFFIXES, RawPcm
 from edgekit.audio.reader import BLOCK, checked, open_audio
 from edgekit.audio.writer import choose_encoding, container_of, write_audio
 from edgekit.bundle.folder import Bundle
 from edgekit.common.atomic import check_writable, resolved
 from edgekit.errors import InputError
-from edgekit.runners.host import HostContext, HostRunner
+from edgekit.runners.host import HostContext, HostRunner, HostStream
 
 Progress = Callable[[float], None]
 """Gets the share of the work that is done."""
@@ -26,12 +27,15 @@ class Enhancer:
 
     def __init__(self, bundle: Bundle | str | Path, attenuation_limit_db: float | None = None) -> None:
         bundle = Bundle.open(bundle).require_whole()
-        if not bundle.manifest.audio:
+        if not bundle.manifest.audio or not bundle.manifest.pipeline:
             raise InputError(f"{bundle.path} has no audio stages. Name a bundle that was exported from a preset.")
         if attenuation_limit_db is not None and not attenuation_limit_db >= 0:
             raise InputError(f"The attenuation limit is {attenuation_limit_db} dB. Give 0 or more, such as 20.")
         self._audio, self._limit = bundle.manifest.audio, attenuation_limit_db
         self._runner = HostRunner(bundle.c_sources)
+        self._rates = [self._audio.sample_rate]
+        if bundle.c_sources.has_stream:
+            self._rates = [rate.sample_rate for rate in StreamInterface.of(bundle.manifest.pipeline).rates]
 
     def enhance(self, samples: np.ndarray, sample_rate: int) -> np.ndarray:
         """Float samples whose full scale is 1, as (frames,) or (frames, channels)."""
@@ -61,7 +65,7 @@ class Enhancer:
             rate, channels, seconds = recording.sample_rate, recording.channels, recording.likely_seconds or 0
             encoding = choose_encoding(destination, recording.depth, rate, channels, seconds, raw)
             # A file in the device's own format goes through the call that the device makes.
-            pcm = recording.is_pcm16 and encoding.depth == "PCM_16" and rate == self._audio.sample_rate
+            pcm = recording.is_pcm16 and encoding.depth == "PCM_16" and rate in self._rates
 
             def reported(blocks: Iterable[np.ndarray]) -> Iterator[np.ndarray]:
                 frames = 0
@@ -102,33 +106,45 @@ class Enhancer:
         self, pieces: Iterable[np.ndarray], rate: int, channels: int, pcm: bool = False
     ) -> Iterator[np.ndarray]:
         """Enhanced (frames, channels) blocks, as many frames in all as came in."""
-        audio, owed = self._audio, 0
+        device_rate, owed = self._device_rate(rate), 0
 
         def counted() -> Iterator[np.ndarray]:
             nonlocal owed
             for piece in pieces:
                 owed += len(piece)
                 yield piece
-            if rate != audio.sample_rate:
+            if rate != device_rate:
                 # Resampling rounds the length, so a little more goes in than must come out.
-                yield np.zeros((2 + rate // audio.sample_rate * 2, channels), np.float32)
+                yield np.zeros((2 + rate // device_rate * 2, channels), np.float32)
 
-        copies = fan_out(_resampled(counted(), rate, audio.sample_rate, channels), channels)
-        outputs = [
-            aligned(self._process(pcm), _column(copy, channel), audio.hop, audio.delay)
-            for channel, copy in enumerate(copies)
-        ]
+        copies = fan_out(_resampled(counted(), rate, device_rate, channels), channels)
+        outputs = [self._channel(_column(copy, channel), device_rate, pcm) for channel, copy in enumerate(copies)]
         joined = (np.stack(columns, axis=1) for columns in zip(*outputs, strict=True))
-        for block in _resampled(joined, audio.sample_rate, rate, channels):
+        for block in _resampled(joined, device_rate, rate, channels):
             block = block[:owed]
             owed -= len(block)
             yield block
 
-    def _process(self, pcm: bool) -> Process:
-        context = HostContext(self._runner)
+    def _device_rate(self, rate: int) -> int:
+        """The rate at which the C gets a recording: its own if possible, or else one that keeps its band."""
+        if rate in self._rates:
+            return rate
+        needed = max(rate, self._audio.sample_rate)
+        return min((each for each in self._rates if each >= needed), default=max(self._rates))
+
+    def _channel(self, pieces: Iterable[np.ndarray], rate: int, pcm: bool) -> Iterator[np.ndarray]:
+        """One stream at a rate that the C takes, enhanced and without the delay."""
+        audio = self._audio
+        device: HostContext | HostStream
+        if rate == audio.sample_rate:
+            device = HostContext(self._runner)
+            block, delay = audio.hop, audio.delay
+        else:
+            device = HostStream(self._runner, rate, max(1, audio.hop * rate // audio.sample_rate))
+            block, delay = device.block, device.delay
         if self._limit is not None:
-            context.call("set_attenuation_limit", self._limit)
-        return context.process_pcm if pcm else context.process
+            device.set_attenuation_limit(self._limit)
+        return aligned(device.process_pcm if pcm else device.process, pieces, block, delay)
 
 
 def _column(pieces: Iterable[np.ndarray], channel: int) -> Iterator[np.ndarray]:

@@ -10,8 +10,11 @@ from edgekit.audio.c_stage import FLOAT_BYTES, CMember, CStage, CStruct
 from edgekit.audio.ends import Ends, Port
 from edgekit.audio.hum import HumRemover
 from edgekit.audio.level import LevelTracker
+from edgekit.audio.mix import mix_in_c
 from edgekit.audio.offset import OffsetRemover
 from edgekit.audio.pipeline import Pipeline
+from edgekit.audio.presence import presence_in_c
+from edgekit.audio.rates import StreamInterface
 from edgekit.bundle.manifest import AudioInfo, Interface
 from edgekit.bundle.names import tensor_identifiers
 from edgekit.bundle.stft_tables import stft_in_c
@@ -55,6 +58,8 @@ class AudioStages:
         if pipeline.tracker:
             stages["level"] = LevelTracker(framing, pipeline.tracker).in_c()
         stages["ends"] = ends.in_c(framing.bins)
+        stages["mix"] = mix_in_c(framing)
+        stages["speech"] = presence_in_c(framing, ends.lookahead)
         return cls(pipeline, stages)
 
     @property
@@ -79,7 +84,6 @@ class AudioStages:
         members = (
             *(CMember(name, f"see src/{stage.header}", struct=stage.state) for name, stage in self.stages.items()),
             CMember("spectrum", "the current frame, as (real, imaginary) pairs", (self.spectrum_floats,)),
-            CMember("dry", "the share of the input that the attenuation limit mixes into the output"),
         )
         return CStruct("audio_state", members)
 
@@ -91,6 +95,7 @@ class AudioStages:
             "stages": self.stages,
             "stage_headers": self.headers,
             "audio_state": self.state,
+            "stream": StreamInterface.of(self.pipeline),
             "defines": {"EK_LOOKAHEAD_FRAMES": self.pipeline.ends.lookahead, **defines},
             "tables": self.tables,
             "bins": self.pipeline.framing.bins,

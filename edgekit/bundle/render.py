@@ -135,8 +135,13 @@ class Renderer:
             runner = HostRunner(manifest.c_sources(Path(folder), self._interface), cached=False)
         recording = record(runner, manifest.audio.sample_rate if manifest.audio else None)
         texts[f"src/{name}_selftest.c"] = render("bundle/src/selftest.c.j2", **context, recording=recording)
+        if manifest.audio:
+            texts[f"src/{name}_stream.c"] = render("bundle/src/stream.c.j2", **context)
+            texts |= {f"src/{path}": text for path, text in runtime_headers(["runtime/stream.h"]).items()}
 
         sources = sorted(path for path in texts if path.endswith((".c", ".cc")))
         texts |= {path: render(f"bundle/{path}.j2", **context, sources=sources) for path in _BUILD_FILES + _OTHER_FILES}
+        if manifest.audio:
+            texts["examples/dma.c"] = render("bundle/examples/dma.c.j2", **context)
         texts = with_notices(texts, name, self._header)
         return {path: text.encode() for path, text in texts.items()} | {MODEL: self._model, REFERENCE: self._reference}

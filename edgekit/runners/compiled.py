@@ -41,9 +41,15 @@ class CSources:
     def has_selftest(self) -> bool:
         return (self.folder / f"{self.name}_selftest.c").exists()
 
+    @property
+    def has_stream(self) -> bool:
+        """Whether it has the stream interface, the bypass and the speech probability, which older bundles lack."""
+        return (self.folder / f"{self.name}_stream.c").exists()
+
     def harness(self, template: str, **context: int) -> str:
         """A program under templates/harness/, for this bundle."""
-        return render(f"harness/{template}.c.j2", name=self.name, audio=self.hop, has_probe=self.has_probe, **context)
+        parts = {"audio": self.hop, "has_probe": self.has_probe, "has_stream": self.has_stream}
+        return render(f"harness/{template}.c.j2", name=self.name, **parts, **context)
 
 
 def frame_type(specs: Mapping[str, Tensor]) -> np.dtype:

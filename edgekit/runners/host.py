@@ -11,7 +11,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from edgekit.audio.files import from_pcm16, to_pcm16
-from edgekit.errors import CheckError
+from edgekit.errors import CheckError, InputError
 from edgekit.graph.tensor import Values
 from edgekit.runners.compiled import CompiledRunner, CSources
 from edgekit.runners.includes import bundle_c_files, check_includes
@@ -31,6 +31,10 @@ _AUDIO_FUNCTIONS = (
     *("harness_audio", "harness_pcm", "harness_traced_hop"),
     *("{}_process", "{}_process_float", "{}_process_spectrum", "{}_flush", "{}_set_attenuation_limit"),
 )
+_STREAM_FUNCTIONS = (
+    *("harness_speech_probability", "harness_stream_bytes", "harness_stream_limit"),
+    *("harness_stream_audio", "harness_stream_pcm", "{}_set_bypass", "{}_stream_init", "{}_stream_delay"),
+)
 
 
 def _open(path: Path) -> Library:
@@ -43,7 +47,10 @@ def _build(sources: CSources, harness: str, output: Path) -> Path:
     files, flags = [*sources.files, main], [*_FLAGS, *sources.flags]
     if chosen_compiler():
         return build_host(files, output, [*flags, "-shared", "-fPIC", "-s"])
-    functions = [each.format(sources.name) for each in _FUNCTIONS + (_AUDIO_FUNCTIONS if sources.hop else ())]
+    patterns = (
+        _FUNCTIONS + (_AUDIO_FUNCTIONS if sources.hop else ()) + (_STREAM_FUNCTIONS if sources.has_stream else ())
+    )
+    functions = [each.format(sources.name) for each in patterns]
     # The self-test is missing while export records it.
     exported = [each for each in functions if not each.endswith("_selftest") or sources.has_selftest]
     return build_webassembly(files, output, flags, exported)
@@ -70,15 +77,25 @@ def _load(sources: CSources, cached: bool) -> Library:
         return library
 
 
+def _aligned_memory(size: int) -> np.ndarray:
+    """Zeroed bytes for a context or a stream."""
+    unaligned = np.zeros(size + 15, np.uint8)
+    return unaligned[-unaligned.ctypes.data % 16 :][:size]
+
+
+def _checked_size(size: int) -> int:
+    if not 0 < size <= _MOST_CONTEXT_BYTES:
+        raise CheckError(f"The bundle's context has {size:,} bytes, which no target holds.")
+    return size
+
+
 class HostRunner(CompiledRunner):
     """The network on the host, and new contexts for the rest of the C interface."""
 
     def __init__(self, sources: CSources, cached: bool = True) -> None:
         super().__init__(sources)
         self.library = _load(sources, cached)
-        self.context_bytes = self.library.call("harness_context_bytes")
-        if not 0 < self.context_bytes <= _MOST_CONTEXT_BYTES:
-            raise CheckError(f"The bundle's context has {self.context_bytes:,} bytes, which no target holds.")
+        self.context_bytes = _checked_size(self.library.call("harness_context_bytes"))
         frame_bytes = self.input_frame.itemsize + self.output_frame.itemsize
         self.frames_a_run = max(1, min(_BYTES_A_CALL // frame_bytes, _MACS_A_CALL // max(1, sources.macs)))
         self._own = HostContext(self)
@@ -98,8 +115,7 @@ class HostContext:
 
     def __init__(self, runner: HostRunner) -> None:
         self._runner, self._hop = runner, runner.sources.hop or 1
-        unaligned = np.zeros(runner.context_bytes + 15, np.uint8)
-        self.memory = unaligned[-unaligned.ctypes.data % 16 :][: runner.context_bytes]
+        self.memory = _aligned_memory(runner.context_bytes)
         self.call("init")
 
     def call(self, function: str, *arguments: np.ndarray | float) -> int:
@@ -114,6 +130,18 @@ class HostContext:
     def process_pcm(self, samples: np.ndarray) -> np.ndarray:
         """The same through `<name>_process`, so rounded to 16 bits on the way in and out."""
         return from_pcm16(self._in_place("harness_pcm", to_pcm16(samples)))
+
+    def set_attenuation_limit(self, db: float) -> None:
+        self.call("set_attenuation_limit", db)
+
+    def set_bypass(self, on: bool) -> None:
+        self._runner.library.call(f"{self._runner.sources.name}_set_bypass", self.memory, int(on))
+
+    def speech_probability(self) -> float:
+        """That of the last hop."""
+        probability = np.zeros(1, np.float32)
+        self._runner.library.call("harness_speech_probability", self.memory, probability)
+        return float(probability[0])
 
     def _in_place(self, function: str, samples: np.ndarray) -> np.ndarray:
         hops = np.ascontiguousarray(samples).reshape(-1, self._hop)
@@ -130,3 +158,36 @@ class HostContext:
             self._runner.library.call("harness_traced_hop", self.memory, hop, hop, frame)
         features = packed.view(self._runner.input_frame)[:, 0]
         return hops.ravel(), {name: np.array(features[name]) for name in self._runner.signal_inputs}
+
+
+class HostStream:
+    """One initialized `<name>_stream`. `delay` is the samples by which its output lags its input."""
+
+    def __init__(self, runner: HostRunner, sample_rate: int, block: int) -> None:
+        library, name = runner.library, runner.sources.name
+        if not runner.sources.has_stream:
+            raise InputError("This bundle has no stream interface. Export it again.")
+        self._runner = runner
+        self._memory = _aligned_memory(_checked_size(library.call("harness_stream_bytes")))
+        if library.call(f"{name}_stream_init", self._memory, sample_rate, block):
+            raise InputError(f"This bundle's stream cannot take blocks of {block} samples at {sample_rate} Hz.")
+        self.block = block
+        self.delay = library.call(f"{name}_stream_delay", self._memory)
+
+    def set_attenuation_limit(self, db: float) -> None:
+        self._runner.library.call("harness_stream_limit", self._memory, float(db))
+
+    def process(self, samples: np.ndarray) -> np.ndarray:
+        """A whole number of blocks through `<name>_stream_process_float`."""
+        return self._in_place("harness_stream_audio", np.array(samples, np.float32))
+
+    def process_pcm(self, samples: np.ndarray) -> np.ndarray:
+        """The same through `<name>_stream_process`, so rounded to 16 bits on the way in and out."""
+        return from_pcm16(self._in_place("harness_stream_pcm", to_pcm16(samples)))
+
+    def _in_place(self, function: str, samples: np.ndarray) -> np.ndarray:
+        blocks = np.ascontiguousarray(samples).reshape(-1, self.block)
+        for start in range(0, len(blocks), self._runner.frames_a_run):
+            part = blocks[start : start + self._runner.frames_a_run]
+            self._runner.library.call(function, self._memory, part, len(part), self.block)
+        return blocks.ravel()

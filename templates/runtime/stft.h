@@ -17,7 +17,6 @@
 #define EK_STFT_H
 
 #include "fft.h"
-#include "finite.h"
 #include "pcm.h"
 #include "vector.h"
 
@@ -72,9 +71,6 @@ EK_INLINE void ek_analyze(ek_stft_state *state, const void *samples, const int f
                             ? ek_mul_n(ek_load_s16((const int16_t *)samples + i, count), 1.0f / 32768)
                             : ek_load((const float *)samples + i, count);
         ek_store(newest + i, x, count);
-    }
-    if (format == EK_FLOAT_SAMPLES) {
-        ek_zero_beyond(newest, EK_HOP, EK_LOUDEST_SAMPLE);
     }
     EK_EACH(EK_HISTORY < EK_HOP ? EK_HISTORY : 0, i, count) {
         ek_store(history + i, ek_load(span + EK_HOP + i, count), count);
