@@ -5,14 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import soxr
 
 from edgekit.audio.blocks import aligned
 from edgekit.audio.files import from_pcm16, to_pcm16
 from edgekit.bundle.folder import Bundle
 from edgekit.material.noise import rms
-from edgekit.runners.host import HostContext, HostRunner
+from edgekit.runners.host import HostContext, HostRunner, HostStream
 from edgekit.verify.conditions import Segment, pair_files, read_pair
-from edgekit.verify.metrics import measures
+from edgekit.verify.metrics import SPEECH_FRAME_SECONDS, frame_energies, measures, speech_frames
 
 Scores = dict[str, float]
 
@@ -65,6 +66,39 @@ class Scorer:
 
     def stream_scores(self) -> Scores:
         return self.scores(self.segments, self.play(self.inputs()))
+
+    def scores_at(self, rate: int) -> Scores:
+        """The stream through the stream interface at this rate, in blocks of 10 ms. soxr converts on both sides."""
+        own, inputs = self.audio.sample_rate, self.inputs()
+        stream = HostStream(self.runner, rate, rate // 100)
+        samples = soxr.resample(np.pad(np.concatenate(inputs), (0, own // 100)), own, rate)
+        (enhanced,) = aligned(stream.process_pcm, [samples], stream.block, stream.delay)
+        outputs = np.split(soxr.resample(enhanced, rate, own), np.cumsum([len(each) for each in inputs]))
+        return self.scores(self.segments, outputs[:-1])
+
+    def speech_flags(self) -> np.ndarray:
+        """For each sample of the stream, whether the hop in which it came out had a speech probability above 0.5."""
+        context, hop = HostContext(self.runner), self.audio.hop
+
+        def flags(samples: np.ndarray) -> np.ndarray:
+            found = np.zeros(len(samples), np.float32)
+            for at in range(0, len(samples), hop):
+                context.process_pcm(samples[at : at + hop])
+                found[at : at + hop] = context.speech_probability() > 0.5
+            return found
+
+        return np.concatenate(list(aligned(flags, self.inputs(), hop, self.audio.delay))) > 0
+
+    def flag_accuracy(self, flags: np.ndarray, within_db: float = 20) -> float:
+        """The share of frames in whose middle `speech_flags` agrees with the clean signal's energy."""
+        rate, start, agreements = self.audio.sample_rate, 0, []
+        size = round(SPEECH_FRAME_SECONDS * rate)
+        for segment in self.segments:
+            assert segment.clean is not None
+            truth = speech_frames(frame_energies(segment.clean, rate), within_db)
+            agreements.append(flags[start + size // 2 :: size][: len(truth)] == truth)
+            start += len(segment.noisy)
+        return float(np.concatenate(agreements).mean())
 
     def clean_input(self) -> float:
         """PESQ when the clean files are the input, as one stream."""

@@ -13,7 +13,7 @@ from edgekit.runners.compiled import CompiledRunner, CSources
 from edgekit.runners.includes import check_includes
 from edgekit.runners.toolchain import GCC, INPUT_BYTES, build_image, image_size, require_emulator, run_image
 
-_SELFTEST, _NETWORK, _MEASURE = range(3)
+_SELFTEST, _NETWORK, _MEASURE, _AUDIO = range(4)
 
 
 @dataclass(frozen=True)
@@ -76,6 +76,11 @@ class EmulatorRunner(CompiledRunner):
 
     def selftest(self) -> int:
         return int.from_bytes(self._request(_SELFTEST, 0, 4), "little")
+
+    def process(self, pcm: np.ndarray) -> np.ndarray:
+        """A new stream of `<name>_process`, on a whole number of hops of int16 samples."""
+        hops = np.asarray(pcm, "<i2").reshape(-1, self.sources.hop or 1)
+        return np.frombuffer(self._request(_AUDIO, len(hops), hops.nbytes, hops.tobytes()), "<i2")
 
     def measure(self, calls: np.ndarray) -> Measurement:
         """Run a new stream of `<name>_process` on int16 (hops, hop), or of the network on packed frames."""

@@ -4,14 +4,17 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from edgekit.audio.files import from_pcm16, to_pcm16
 from edgekit.graph.tensor import Tensor, Values
 from edgekit.runners.base import StreamRunner, frame_count
 from edgekit.runners.emulator import EmulatorRunner
-from edgekit.runners.host import HostRunner
+from edgekit.runners.host import HostContext, HostRunner
 from edgekit.verify.metrics import snr
 from edgekit.verify.result import Outcome, judged
 
 FLOAT_GATE_DB = 80.0
+_FLOAT_AUDIO_GATE_DB = 50.0
+"""The least difference in a float can change a 16-bit sample by a step, which is about 70 dB below this speech."""
 _SELFTEST_FAULTS = {1: "init", 2: "the network", 4: "the front end", 8: "the back end"}
 
 
@@ -56,6 +59,20 @@ def first_difference(expected: Values, found: Values) -> str | None:
         elif not (decibels := snr(values, found[name])) >= FLOAT_GATE_DB:
             return f"{name} is only {decibels:.0f} dB from the host C"
     return f"differs from the host C, first in {min(firsts)[1]} at frame {min(firsts)[0]}" if firsts else None
+
+
+def same_audio(runner: EmulatorRunner, host: HostRunner, samples: np.ndarray, is_float: bool) -> Outcome:
+    """Against the host C's 16-bit output: sample for sample, or for a float network within rounding."""
+    expected = HostContext(host).process_pcm(samples)
+    found = from_pcm16(runner.process(to_pcm16(samples)))
+    hops = len(samples) // (host.sources.hop or 1)
+    differing = np.flatnonzero(found != expected)
+    if not len(differing):
+        return "pass", f"the same audio over {hops} hops"
+    if not is_float:
+        return "fail", f"its audio differs from the host C's in {len(differing):,} samples, first in {differing[0]:,}"
+    decibels = snr(expected, found)
+    return judged(decibels >= _FLOAT_AUDIO_GATE_DB, f"audio {decibels:.0f} dB from the host C's over {hops} hops")
 
 
 def selftest(runner: HostRunner | EmulatorRunner) -> Outcome:

@@ -14,6 +14,7 @@ from edgekit.audio.windows import hann
 _CEILING_DB = 150.0
 _COMPRESSION = 0.3
 _PESQ_RATE = 16000
+SPEECH_FRAME_SECONDS = 0.02
 
 
 def ratio_db(signal: float, error: float) -> float:
@@ -68,17 +69,27 @@ def stoi(clean: np.ndarray, other: np.ndarray, sample_rate: int) -> float:
             return np.nan
 
 
+def frame_energies(samples: np.ndarray, sample_rate: int) -> np.ndarray:
+    """The energy of each whole frame of 20 ms."""
+    size = round(SPEECH_FRAME_SECONDS * sample_rate)
+    count = len(samples) // size
+    return np.square(samples[: count * size], dtype=float).reshape(count, size).sum(axis=1)
+
+
+def speech_frames(clean_energies: np.ndarray, within_db: float = 20) -> np.ndarray:
+    """Which frames are speech: those near the 95th percentile of the clean frames."""
+    return clean_energies > np.percentile(clean_energies, 95) / 10 ** (within_db / 10)
+
+
 def speech_cut(clean: np.ndarray, other: np.ndarray, sample_rate: int) -> float:
     """The share of speech frames that come out over 10 dB weaker than they are in the clean signal.
 
     A speech frame is 20 ms long, and within 20 dB of the 95th percentile of the clean frames.
     """
-    size = round(0.02 * sample_rate)
-    count = len(clean) // size
-    if not count:
+    meant, heard = (frame_energies(samples, sample_rate) for samples in (clean, other))
+    if not len(meant):
         return np.nan
-    meant, heard = (np.square(x[: count * size], dtype=float).reshape(count, size).sum(axis=1) for x in (clean, other))
-    is_speech = meant > np.percentile(meant, 95) / 100
+    is_speech = speech_frames(meant)
     return float(np.mean(heard[is_speech] < meant[is_speech] / 10)) if is_speech.any() else np.nan
 
 

@@ -18,6 +18,7 @@ from edgekit.graph.tensor import Values
 from edgekit.material.frames import KEPT_FRAMES, Frames, read_sequences
 from edgekit.models.stream import start_stream
 from edgekit.profile import count_instructions
+from edgekit.runners.base import frame_count
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostContext, HostRunner
 from edgekit.runners.litert import LiteRTStreamRunner
@@ -32,6 +33,7 @@ Progress = Callable[[str, float], None]
 """Gets what is being done, and the share of all work that is done."""
 
 _EXACT_FRAMES, _EXACT_MACS = (100, 1000), 1.2e9
+_EXACT_HOPS = 250
 _EXACT_VALUES = 20_000_000
 _MOST_BEYOND_RANGE = 0.01
 _AUDIO_SHARE = 0.6
@@ -190,9 +192,18 @@ class _Verifier:
     def emulated(self) -> Outcome:
         core = self.manifest.target.core
         runner = EmulatorRunner(self.bundle.c_sources, core)
-        for status, detail in (exactness.selftest(runner), exactness.same_network(runner, self.expected, self.frames)):
+        outcomes = [exactness.selftest(runner), exactness.same_network(runner, self.expected, self.frames)]
+        # Bundles from before the stream interface round their audio stages differently on each core.
+        if (audio := self.manifest.audio) and runner.sources.has_stream:
+            samples = sample_audio(audio.sample_rate, audio.hop)[
+                : min(_EXACT_HOPS, frame_count(self.frames)) * audio.hop
+            ]
+            is_float = any(tensor.is_float for tensor in read_graph(self.bundle.network).tensors)
+            outcomes.append(exactness.same_audio(runner, self.host, samples, is_float))
+        for status, detail in outcomes:
             if status != "pass":
                 raise CheckError(f"{core}: {detail}")
+        detail = ", ".join(detail for _, detail in outcomes[1:])
         if self.manifest.engine != "native":
             return "pass", f"{core}, with the bundle's own kernels: self-test passed, {detail}"
         worst = self.counted_instructions = int(count_instructions(self.bundle, runner).instructions.max())

@@ -1,0 +1,70 @@
+"""Measures the stream interface and the speech flag of a bundle, and compares its audio between builds.
+
+python -m tools.measure_stream sound BUNDLE PAIRS
+python -m tools.measure_stream builds BUNDLE RECORDING
+"""
+
+import itertools
+from pathlib import Path
+
+import click
+import numpy as np
+import soundfile
+import soxr
+
+from edgekit.audio.files import to_pcm16
+from edgekit.audio.rates import StreamInterface
+from edgekit.bundle.folder import Bundle
+from edgekit.runners.emulator import EmulatorRunner
+from edgekit.runners.host import HostContext, HostRunner
+from edgekit.runners.toolchain import CORES, GCC
+from tools.scoring import Scorer
+
+_PATH = click.Path(exists=True, path_type=Path)
+_DEFAULT_DIALECT = "-std=gnu17"
+
+
+@click.group()
+def main() -> None:
+    """Prints the figures of docs/stream.md."""
+
+
+@main.command()
+@click.argument("bundle", type=_PATH)
+@click.argument("pairs", type=_PATH)
+def sound(bundle: Path, pairs: Path) -> None:
+    """The speech flag's accuracy, and the scores at each rate. PAIRS is a folder with noisy/ and clean/."""
+    opened = Bundle.open(bundle)
+    assert opened.manifest.pipeline
+    scorer = Scorer(opened, pairs)
+    flags = scorer.speech_flags()
+    for within_db in (20, 30):
+        accuracy = scorer.flag_accuracy(flags, within_db)
+        print(f"With speech defined as within {within_db} dB, the flag is right in {accuracy:.1%} of frames")
+    for rate in StreamInterface.of(opened.manifest.pipeline).rates:
+        scores = scorer.scores_at(rate.sample_rate)
+        print(f"{rate.sample_rate} Hz:", ", ".join(f"{name} {value:.3f}" for name, value in scores.items()), flush=True)
+
+
+@main.command()
+@click.argument("bundle", type=_PATH)
+@click.argument("recording", type=_PATH)
+@click.option("--seconds", default=60.0, show_default=True)
+@click.option("--levels", default="0,g,1,2,3,s", show_default=True, help="What follows -O in each build.")
+def builds(bundle: Path, recording: Path, seconds: float, levels: str) -> None:
+    """The samples in which each emulated build differs from the host's. $CC chooses a native host build."""
+    opened = Bundle.open(bundle)
+    audio = opened.manifest.audio
+    assert audio
+    samples, rate = soundfile.read(recording, dtype="float32", always_2d=True)
+    size = round(seconds * audio.sample_rate) // audio.hop * audio.hop
+    samples = np.resize(soxr.resample(samples[:, 0], rate, audio.sample_rate), size)
+    expected = to_pcm16(HostContext(HostRunner(opened.c_sources)).process_pcm(samples))
+    for core, compiler, level in itertools.product(CORES, (GCC, "clang-19"), levels.split(",")):
+        runner = EmulatorRunner(opened.c_sources, core, compiler, [_DEFAULT_DIALECT, f"-O{level}"])
+        differing = np.count_nonzero(runner.process(to_pcm16(samples)) != expected)
+        print(f"{core}, {compiler} -O{level}: {differing:,} of {size:,} samples differ", flush=True)
+
+
+if __name__ == "__main__":
+    main()
