@@ -60,8 +60,13 @@ def includes(*bundles):
 
 
 def build(bundles, sources, folder, where=HOST, flags=("-O2",), clang=False):
-    """A program of these sources and bundles, in which any warning is an error."""
-    sources = [*(file for bundle in bundles for file in bundle.c_sources.files), *sources]
+    """A program of these sources and bundles, in which any warning is an error.
+
+    To save time, the stream interface is compiled only for sources that call it.
+    """
+    streams = any(b"_stream_init" in file.read_bytes() for file in sources)
+    own = [file for bundle in bundles for file in bundle.c_sources.files if streams or file.stem[-7:] != "_stream"]
+    sources = [*own, *sources]
     flags = [*STRICT, *includes(*bundles), *flags]
     compiler = CLANG if clang else "gcc" if where == HOST else GCC
     require_programs(compiler)

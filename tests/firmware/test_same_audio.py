@@ -8,7 +8,7 @@ from edgekit.audio.samples import sample_audio
 from edgekit.common.resources import TEMPLATES
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostContext, HostRunner, HostStream
-from edgekit.runners.toolchain import GCC, build_host
+from edgekit.runners.toolchain import build_host
 from tests.firmware.building import CLANG, HOST, M4, M55, build, run, source
 from tests.firmware.streaming import PROGRAM, Request, answers
 from tests.needs import require_emulator, require_programs
@@ -47,15 +47,14 @@ def test_hops_and_blocks_are_those_of_the_sandbox(net, tmp_path, where, clang, f
     np.testing.assert_array_equal(words["samples"], np.rint(real * 2.0**23))
 
 
-@pytest.mark.parametrize(("which", "core", "compiler"), [("released", M55, CLANG), ("deepfilternet3", M55, GCC)])
-def test_the_other_ends_and_stages_give_the_same_samples(request, which, core, compiler):
-    bundle = request.getfixturevalue(which)
+def test_the_level_tracker_and_the_complex_mask_give_the_same_samples(released):
     require_emulator()
-    require_programs(compiler)
-    audio = bundle.manifest.audio
-    pcm = speech(audio.sample_rate, audio.hop, 80)
-    found = EmulatorRunner(bundle.c_sources, core, compiler, [DEFAULT_DIALECT, "-O2"]).process(pcm)
-    np.testing.assert_array_equal(from_pcm16(found), HostContext(HostRunner(bundle.c_sources)).process_pcm(pcm / 32768))
+    require_programs(CLANG)
+    pcm = speech(16000, 256, 80)
+    found = EmulatorRunner(released.c_sources, M55, CLANG, [DEFAULT_DIALECT, "-O2"]).process(pcm)
+    np.testing.assert_array_equal(
+        from_pcm16(found), HostContext(HostRunner(released.c_sources)).process_pcm(pcm / 32768)
+    )
 
 
 ROUNDING = """

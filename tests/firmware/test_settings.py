@@ -18,6 +18,7 @@ from tests.needs import require_emulator, require_programs
 AUDIO_CALLS = """
 #include "net.h"
 static net_ctx ctx;
+static net_stream stream;
 static float real[2 * NET_BINS];
 static struct { int32_t word; int16_t half, samples[NET_HOP]; } odd;
 int main(void)
@@ -25,7 +26,9 @@ int main(void)
     *(volatile uint32_t *)0xE000ED14 |= 8; /* CCR.UNALIGN_TRP */
     return net_selftest(&ctx) || net_set_attenuation_limit(&ctx, 12) || net_process(&ctx, odd.samples, odd.samples) ||
            net_flush(&ctx, odd.samples) || net_process_float(&ctx, real, real) ||
-           net_process_spectrum(&ctx, real, real);
+           net_process_spectrum(&ctx, real, real) || net_stream_init(&stream, 24000, 201) ||
+           net_stream_process(&stream, odd.samples, odd.samples) ||
+           net_stream_process(&stream, odd.samples, odd.samples);
 }
 """
 STEP_AT_ODD_ADDRESSES = """

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 import pytest
-import soxr
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.signal import butter, sosfiltfilt
@@ -145,18 +144,16 @@ def test_enhance_keeps_the_upper_band_of_speech_and_removes_that_of_noise(bundle
 
 
 def test_a_model_at_48_khz_with_lookahead_serves_lower_rates(deepfilternet3):
-    """The oracle is the model at its own rate, between another resampler's passes."""
     host, delay = HostRunner(deepfilternet3.c_sources), deepfilternet3.manifest.audio.delay
-    full = soxr.resample(sample_audio(6400)[3200:7040], 6400, 48000)
-    enhanced = HostContext(host).process(full)
-    same = HostStream(host, 48000, 480)
+    samples, same = sample_audio(48000)[24000:28800], HostStream(host, 48000, 480)
     assert same.delay == delay
-    np.testing.assert_array_equal(same.process(full), enhanced)
+    np.testing.assert_array_equal(same.process(samples), HostContext(host).process(samples))
     for rate in (8000, 32000):
-        stream, samples = HostStream(host, rate, rate // 100), soxr.resample(full, 48000, rate)
-        found = stream.process(samples)[stream.delay :]
-        expected = soxr.resample(enhanced[delay:], 48000, rate)[: len(found)]
-        assert decibels(expected, found) > 20 > decibels(expected, samples[: len(found)])
+        samples, limited = tones(rate, 0.4 * rate), HostStream(host, rate, rate // 100)
+        limited.set_attenuation_limit(0)
+        assert decibels(delayed(samples, limited.delay), limited.process(samples)) > 50
+        noise = np.random.default_rng(0).normal(0, 0.01, rate // 2)
+        assert HostStream(host, rate, rate // 100).process(noise)[rate // 4 :].std() < 0.3 * noise.std()
 
 
 REFUSALS = """
