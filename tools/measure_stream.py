@@ -1,10 +1,12 @@
 """Measures the stream interface and the speech flag of a bundle, and compares its audio between builds.
 
 python -m tools.measure_stream sound BUNDLE PAIRS
+python -m tools.measure_stream cycles BUNDLE
 python -m tools.measure_stream builds BUNDLE RECORDING
 """
 
 import itertools
+import tempfile
 from pathlib import Path
 
 import click
@@ -15,13 +17,39 @@ import soxr
 from edgekit.audio.files import to_pcm16
 from edgekit.audio.rates import StreamInterface
 from edgekit.bundle.folder import Bundle
+from edgekit.cycles.model import model_run
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostContext, HostRunner
-from edgekit.runners.toolchain import CORES, GCC
+from edgekit.runners.toolchain import CORES, GCC, build_image
 from tools.scoring import Scorer
 
 _PATH = click.Path(exists=True, path_type=Path)
 _DEFAULT_DIALECT = "-std=gnu17"
+# The input is a sample rate, or 0 for a plain hop. One hop of noise runs between the two marks.
+_ONE_HOP = """
+#include "board.h"
+#include "{name}.h"
+static {name}_stream stream;
+static int16_t samples[1 << 16];
+int main(void)
+{{
+    int32_t request[2];
+    board_read(request, sizeof request);
+    const int status = {name}_stream_init(&stream, request[0] ? request[0] : {rate}, request[1]);
+    for (uint32_t i = 0, seed = 1; i < (uint32_t)request[1]; i++) {{
+        seed = seed * 1664525u + 1013904223u;
+        samples[i] = (int16_t)(seed >> 20);
+    }}
+    board_mark();
+    if (request[0]) {{
+        {name}_stream_process(&stream, samples, samples);
+    }} else {{
+        {name}_process({name}_stream_context(&stream), samples, samples);
+    }}
+    board_mark();
+    return status;
+}}
+"""
 
 
 @click.group()
@@ -44,6 +72,28 @@ def sound(bundle: Path, pairs: Path) -> None:
     for rate in StreamInterface.of(opened.manifest.pipeline).rates:
         scores = scorer.scores_at(rate.sample_rate)
         print(f"{rate.sample_rate} Hz:", ", ".join(f"{name} {value:.3f}" for name, value in scores.items()), flush=True)
+
+
+@main.command()
+@click.argument("bundle", type=_PATH)
+def cycles(bundle: Path) -> None:
+    """The modelled cycles that the stream adds to a hop at each rate, with gcc -O3 and a block of one hop."""
+    opened = Bundle.open(bundle)
+    audio, pipeline, sources = opened.manifest.audio, opened.manifest.pipeline, opened.c_sources
+    assert audio and pipeline
+    rates = [rate.sample_rate for rate in StreamInterface.of(pipeline).rates]
+    requests = [(0, audio.hop), *((rate, -(-audio.hop * rate // audio.sample_rate)) for rate in rates)]
+    with tempfile.TemporaryDirectory() as folder:
+        program = Path(folder) / "main.c"
+        program.write_text(_ONE_HOP.format(name=sources.name, rate=audio.sample_rate))
+        for core in CORES:
+            flags = ["-O3", f"-I{opened.path.resolve() / 'include'}", *sources.flags]
+            image = build_image([*sources.files, program], program.with_suffix(".elf"), core, flags)
+            runs = (model_run(image, core, ["board_mark"], np.array(each, "<i4").tobytes()) for each in requests)
+            plain, *streams = (sum(cost.cycles for cost in costs) for costs in runs)
+            print(f"{core}: {plain:,} cycles a hop")
+            for rate, total in zip(rates, streams, strict=True):
+                print(f"  {rate} Hz: {total - plain:+,} ({total / plain - 1:+.1%})", flush=True)
 
 
 @main.command()

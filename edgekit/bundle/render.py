@@ -4,6 +4,7 @@ import hashlib
 import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from pydantic import BaseModel
 
 from edgekit import __version__
 from edgekit.audio.pipeline import Pipeline
+from edgekit.bundle.costs import work_of
 from edgekit.bundle.fit import check_fit, estimate
 from edgekit.bundle.folder import MODEL, REFERENCE, write_files
 from edgekit.bundle.layout import AudioStages, Layout
@@ -75,9 +77,8 @@ class Renderer:
         weights = len(network) if micro else self._program.constant_bytes
         tables = sum(table.nbytes for table in stages.tables.values()) if stages else 0
         context_bytes = layout.context_bytes(micro.mcu_arena_bytes if micro else None)
-        needs = estimate(
-            graph, self._program.macs, recipe.target.core, recipe.engine, weights + tables, context_bytes, audio
-        )
+        work = work_of(graph, self._program.macs, audio)
+        needs = estimate(work, recipe.target.core, recipe.precision, recipe.engine, weights + tables, context_bytes)
         self.fit = check_fit(needs, audio, recipe.target)
         self.manifest = Manifest(
             **{key: value for key, value in vars(recipe).items() if key != "header"},
@@ -116,8 +117,9 @@ class Renderer:
             "core_flags": CORES[manifest.target.core].flags,
         }
 
-    def files(self) -> dict[str, bytes]:
-        """Every file but the manifest. The C is built for the host on the way, to record its self-test."""
+    @cached_property
+    def _sources(self) -> dict[str, str]:
+        """The headers and the C, without the self-test."""
         name, manifest, context = self.manifest.name, self.manifest, self._template_values()
         templates = {
             f"include/{name}.h": "include/interface.h",
@@ -132,11 +134,20 @@ class Renderer:
         if self._micro:
             network = f"src/{name}_network.c"
             texts[network] = render("bundle/src/unless_tflm.c.j2", **context, source=texts[network])
+        return texts
 
+    @cached_property
+    def host(self) -> HostRunner:
+        """The bundle's C, built for this machine."""
         with tempfile.TemporaryDirectory(prefix="edgekit-") as folder:
-            write_files(Path(folder), {path: text.encode() for path, text in texts.items()})
-            runner = HostRunner(manifest.c_sources(Path(folder), self._interface), cached=False)
-        recording = record(runner, manifest.audio.sample_rate if manifest.audio else None)
+            write_files(Path(folder), {path: text.encode() for path, text in self._sources.items()})
+            return HostRunner(self.manifest.c_sources(Path(folder), self._interface), cached=False)
+
+    def files(self) -> dict[str, bytes]:
+        """Every file but the manifest. The self-test is recorded from the C itself."""
+        name, manifest, context = self.manifest.name, self.manifest, self._template_values()
+        texts = dict(self._sources)
+        recording = record(self.host, manifest.audio.sample_rate if manifest.audio else None)
         texts[f"src/{name}_selftest.c"] = render("bundle/src/selftest.c.j2", **context, recording=recording)
         if manifest.audio:
             texts[f"src/{name}_stream.c"] = render("bundle/src/stream.c.j2", **context)

@@ -9,6 +9,7 @@ from edgekit.common.resources import TEMPLATES
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostContext, HostRunner, HostStream
 from edgekit.runners.toolchain import build_host
+from edgekit.verify.exactness import same_audio
 from tests.firmware.building import CLANG, HOST, M4, M55, build, run, source
 from tests.firmware.streaming import PROGRAM, Request, answers
 from tests.needs import require_emulator, require_programs
@@ -55,6 +56,14 @@ def test_the_level_tracker_and_the_complex_mask_give_the_same_samples(released):
     np.testing.assert_array_equal(
         from_pcm16(found), HostContext(HostRunner(released.c_sources)).process_pcm(pcm / 32768)
     )
+
+
+def test_verify_notices_audio_that_the_selftest_lets_pass(net):
+    require_emulator()
+    runner = EmulatorRunner(net.c_sources, M4, flags=["-O1", "-ffast-math"])
+    assert runner.selftest() == 0
+    status, detail = same_audio(runner, HostRunner(net.c_sources), sample_audio(16000)[: 60 * 256], is_float=False)
+    assert status == "fail" and "its audio differs" in detail
 
 
 ROUNDING = """
