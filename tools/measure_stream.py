@@ -1,6 +1,7 @@
 """Measures the stream interface and the speech flag of a bundle, and compares its audio between builds.
 
 python -m tools.measure_stream sound BUNDLE PAIRS
+python -m tools.measure_stream band BUNDLE RECORDING...
 python -m tools.measure_stream cycles BUNDLE
 python -m tools.measure_stream builds BUNDLE RECORDING
 """
@@ -18,6 +19,7 @@ from edgekit.audio.files import to_pcm16
 from edgekit.audio.rates import StreamInterface
 from edgekit.bundle.folder import Bundle
 from edgekit.cycles.model import model_run
+from edgekit.enhance import Enhancer
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostContext, HostRunner
 from edgekit.runners.toolchain import CORES, GCC, build_image
@@ -72,6 +74,20 @@ def sound(bundle: Path, pairs: Path) -> None:
     for rate in StreamInterface.of(opened.manifest.pipeline).rates:
         scores = scorer.scores_at(rate.sample_rate)
         print(f"{rate.sample_rate} Hz:", ", ".join(f"{name} {value:.3f}" for name, value in scores.items()), flush=True)
+
+
+@main.command()
+@click.argument("bundle", type=_PATH)
+@click.argument("recordings", type=_PATH, nargs=-1, required=True)
+def band(bundle: Path, recordings: tuple[Path, ...]) -> None:
+    """The change of the energy above 8 kHz, for clean full-band recordings that are joined into one stream."""
+    enhancer = Enhancer(bundle)
+    read = [soundfile.read(path, dtype="float32", always_2d=True) for path in recordings]
+    for rate in (24000, 32000, 48000):
+        samples = np.concatenate([soxr.resample(channels[:, 0], own, rate) for channels, own in read])
+        is_upper = np.fft.rfftfreq(len(samples), 1 / rate) > 8000
+        before, after = (np.abs(np.fft.rfft(each))[is_upper] for each in (samples, enhancer.enhance(samples, rate)))
+        print(f"{rate} Hz: {20 * np.log10(np.linalg.norm(after) / np.linalg.norm(before)):+.1f} dB")
 
 
 @main.command()

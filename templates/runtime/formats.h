@@ -25,7 +25,8 @@ typedef struct {
 EK_FUNCTION void ek_read_s16(const void *samples, int stride, float *real, int count)
 {
     const ek_strides strides = ek_strides_of(stride);
-    EK_ROLLED for (int i = 0; i < count; i += EK_LANES) {
+    EK_ROLLED
+    for (int i = 0; i < count; i += EK_LANES) {
         const ek_vi whole = ek_gather_s16((const int16_t *)samples + (ptrdiff_t)i * stride, strides, count - i);
         ek_store(real + i, ek_mul_n(ek_float(whole), 1.0f / 32768), count - i);
     }
@@ -39,7 +40,8 @@ EK_FUNCTION void ek_write_s16(const float *real, void *samples, int stride, int 
         return;
     }
     const ek_strides strides = ek_strides_of(stride);
-    EK_ROLLED for (int i = 0; i < count; i += EK_LANES) {
+    EK_ROLLED
+    for (int i = 0; i < count; i += EK_LANES) {
         const ek_vi whole = ek_round_to_bits(ek_load(real + i, count - i), 16);
         ek_scatter_s16((int16_t *)samples + (ptrdiff_t)i * stride, strides, whole, count - i);
     }
@@ -49,7 +51,8 @@ EK_FUNCTION void ek_write_s16(const float *real, void *samples, int stride, int 
 EK_INLINE void ek_read_words(const int32_t *samples, int stride, float *real, int count, const int bits)
 {
     const ek_strides strides = ek_strides_of(stride);
-    EK_ROLLED for (int i = 0; i < count; i += EK_LANES) {
+    EK_ROLLED
+    for (int i = 0; i < count; i += EK_LANES) {
         const ek_vi words = ek_gather_s32(samples + (ptrdiff_t)i * stride, strides, count - i);
         ek_store(real + i, ek_mul_n(ek_float(ek_shift_left(words, 32 - bits)), 1.0f / 2147483648.0f), count - i);
     }
@@ -59,7 +62,8 @@ EK_INLINE void ek_read_words(const int32_t *samples, int stride, float *real, in
 EK_INLINE void ek_write_words(const float *real, int32_t *samples, int stride, int count, const int bits)
 {
     const ek_strides strides = ek_strides_of(stride);
-    EK_ROLLED for (int i = 0; i < count; i += EK_LANES) {
+    EK_ROLLED
+    for (int i = 0; i < count; i += EK_LANES) {
         const ek_vi whole = ek_round_to_bits(ek_load(real + i, count - i), bits);
         ek_scatter_s32(samples + (ptrdiff_t)i * stride, strides, whole, count - i);
     }
@@ -94,7 +98,8 @@ EK_FUNCTION void ek_write_s32(const float *real, void *samples, int stride, int 
 /* An ek_reader for floats. A sample that is NaN or far beyond full scale counts as zero. */
 EK_FUNCTION void ek_read_float(const void *samples, int stride, float *real, int count)
 {
-    EK_ROLLED for (int i = 0; i < count; i++) {
+    EK_ROLLED
+    for (int i = 0; i < count; i++) {
         real[i] = ((const float *)samples)[(ptrdiff_t)i * stride];
     }
     ek_zero_beyond(real, count, EK_LOUDEST_SAMPLE);
@@ -104,7 +109,8 @@ EK_FUNCTION void ek_read_float(const void *samples, int stride, float *real, int
 EK_FUNCTION void ek_write_float(const float *real, void *samples, int stride, int count, float *last_error)
 {
     (void)last_error;
-    EK_ROLLED for (int i = 0; i < count; i++) {
+    EK_ROLLED
+    for (int i = 0; i < count; i++) {
         ((float *)samples)[(ptrdiff_t)i * stride] = real[i];
     }
 }

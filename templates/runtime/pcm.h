@@ -16,7 +16,8 @@
 EK_INLINE void ek_to_pcm(const float *real, int16_t *samples, int stride, int count, float *last_error)
 {
     float error = *last_error;
-    EK_ROLLED for (int i = 0; i < count; i++) {
+    EK_ROLLED
+    for (int i = 0; i < count; i++) {
         const float wanted = ek_fused(0.6f, error, real[i] * 32768.0f);
         const int32_t rounded = ek_nearest(wanted);
         error = (float)rounded - wanted;

@@ -25,17 +25,20 @@ EK_FUNCTION void ek_resample(const float *x, int x_ticks, float *y, int y_ticks,
     const int x_apart = EK_LANES * y_ticks;
     const int y_apart = EK_LANES * x_ticks;
     const float gain = (float)x_ticks;
-    EK_ROLLED for (int first = 0; first < x_ticks; first++) {
+    EK_ROLLED
+    for (int first = 0; first < x_ticks; first++) {
         const int tick = first_tick + first * y_ticks;
         const float *oldest = x + tick / x_ticks - (taps - 1);
-        EK_ROLLED for (float *to = y + first; to < y + count; to += 4 * y_apart) {
+        EK_ROLLED
+        for (float *to = y + first; to < y + count; to += 4 * y_apart) {
             const float *const phase = filter + tick % x_ticks;
             ek_strides at = ek_strides_of(y_ticks);
             ek_vf sum0 = ek_splat(0.0f);
             ek_vf sum1 = sum0;
             ek_vf sum2 = sum0;
             ek_vf sum3 = sum0;
-            EK_ROLLED for (int tap = taps - 1; tap >= 0; tap--) {
+            EK_ROLLED
+            for (int tap = taps - 1; tap >= 0; tap--) {
                 /* A gather is slow to give its result, so each starts one product before that is needed. */
                 const ek_vf x0 = ek_gather(oldest, at);
                 const float weight = phase[tap * x_ticks];

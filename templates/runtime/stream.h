@@ -43,12 +43,14 @@ EK_INLINE int32_t ek_common_divisor(int32_t a, int32_t b)
     return a;
 }
 
-/* Starts `stream`, whose own members are all zeros, for blocks of `block` samples at `rate`.
+/* Starts `stream`, whose members before its memory are zeros, for blocks of `block` samples at `rate`.
    The output begins with as many zeros as a block can end beyond the last whole hop, which is the least that will do. */
 EK_INLINE void ek_stream_start(ek_stream *stream, const ek_rate *rate, int32_t block)
 {
     const int32_t hop_ticks = EK_HOP * rate->model_ticks;
     const int32_t common_ticks = ek_common_divisor(hop_ticks, block % hop_ticks * rate->stream_ticks);
+    /* Only this rate's memory is touched, in case the caller's file gave the stream less than this file did. */
+    memset(stream->memory, 0, sizeof(float) * (size_t)rate->floats);
     stream->block = block;
     stream->waiting = (hop_ticks - common_ticks) / rate->stream_ticks;
     stream->delay = rate->delay + stream->waiting;
@@ -57,7 +59,8 @@ EK_INLINE void ek_stream_start(ek_stream *stream, const ek_rate *rate, int32_t b
 /* Drops the `dropped` oldest `values`, and moves the `kept` ones after them, in whole vectors, to the start. */
 EK_FUNCTION void ek_drop_oldest(float *values, int dropped, int kept)
 {
-    EK_ROLLED for (int i = 0; i < kept; i += EK_LANES) {
+    EK_ROLLED
+    for (int i = 0; i < kept; i += EK_LANES) {
         ek_store(values + i, ek_load(values + dropped + i, EK_LANES), EK_LANES);
     }
 }

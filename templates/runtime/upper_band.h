@@ -48,7 +48,8 @@ EK_FUNCTION void ek_add_faded(float *y, const float *x, int count, const ek_fade
     const float from = fade->from;
     /* The times are multiples of a half, which floats add without rounding. */
     ek_vf time = ek_add_n(ek_mul_n(ek_load(lanes, EK_LANES), (float)ticks), first_tick);
-    EK_ROLLED for (int i = 0; i < count; i += EK_LANES) {
+    EK_ROLLED
+    for (int i = 0; i < count; i += EK_LANES) {
         const ek_vf gain = ek_mul_add_n(ek_minimum(ek_maximum(time, start), end), slope, from);
         ek_store(y + i, ek_mul_add(gain, ek_load(x + i, EK_LANES), ek_load(y + i, EK_LANES)), EK_LANES);
         time = ek_add_n(time, (float)(EK_LANES * ticks));

@@ -6,7 +6,13 @@
 #include "board.h"
 
 #define SCS(offset) (*(volatile uint32_t *)(0xE000E000 + (offset)))
-enum { SYSTICK_CONTROL = 0x010, SYSTICK_RELOAD = 0x014, VTOR = 0xD08, SYSTICK = 15, WORDS_A_TICK = 8 };
+enum {
+    SYSTICK_CONTROL = 0x010,
+    SYSTICK_RELOAD = 0x014,
+    VTOR = 0xD08,
+    SYSTICK = 15,
+    WORDS_A_TICK = 8
+};
 
 void audio_dma_interrupt(void);
 int audio_task(void);

@@ -10,7 +10,14 @@
 #define board_write(from, bytes) fwrite(from, bytes, 1, stdout)
 #endif
 
-enum { HOPS, PLAIN, S16, S24, S32, FLOAT };
+enum {
+    HOPS,
+    PLAIN,
+    S16,
+    S24,
+    S32,
+    FLOAT
+};
 
 static struct {
     int32_t call, rate, block, blocks, in_stride, out_stride, in_place, bypass;

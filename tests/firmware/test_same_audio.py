@@ -73,8 +73,10 @@ ROUNDING = """
 int main(void)
 {
     for (float x[3]; fread(x, sizeof x, 1, stdin);) {
-        const float results[4] = {ek_fused(x[0], x[1], x[2]), fmaf(x[0], x[1], x[2]), (float)ek_nearest(x[2]), rintf(x[2])};
-        fwrite(results, sizeof results, 1, stdout);
+        const float fused[2] = {ek_fused(x[0], x[1], x[2]), fmaf(x[0], x[1], x[2])};
+        const float whole[2] = {(float)ek_nearest(x[2]), rintf(x[2])};
+        fwrite(fused, sizeof fused, 1, stdout);
+        fwrite(whole, sizeof whole, 1, stdout);
     }
     return 0;
 }
