@@ -25,6 +25,11 @@ def test_it_gets_the_audio_interface(low_pass, tmp_path, window, precision, leas
     assert decibels((low + 0.1 * high)[400:-400], Enhancer(bundle).enhance(low + high, 16000)[400:-400]) > least
     assert decibels(low + high, Enhancer(bundle, attenuation_limit_db=0).enhance(low + high, 16000)) > 60
 
+    # At 48 kHz, the band that the model lacks is turned down as the top of its own band is.
+    low, high, upper = (0.2 * np.sin(2 * np.pi * hz * np.arange(24000) / 48000) for hz in (500, 6500, 15000))
+    found = Enhancer(bundle).enhance(low + high + upper, 48000)
+    assert decibels((low + 0.1 * (high + upper))[1200:-1200], found[1200:-1200]) > min(least, 50)
+
 
 @pytest.mark.parametrize(
     ("stft", "message"),
