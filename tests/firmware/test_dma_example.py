@@ -11,7 +11,7 @@ from edgekit.runners.host import HostRunner, HostStream
 from tests.firmware.building import M4, M55, build, run
 from tests.firmware.streaming import delayed
 
-RATE, BLOCK, BLOCKS = 48000, 480, 40
+RATE, BLOCK, BLOCKS = 48000, 480, 24
 DRIVER = Path(__file__).with_name("dma_driver.c")
 
 

@@ -1,4 +1,7 @@
-"""Every build gives the same audio, in the compilers' default dialects, where they fuse products and sums."""
+"""Every build gives the same audio, in the compilers' default dialects, where they fuse products and sums.
+
+test_dma_example.py does the same for gcc on both cores.
+"""
 
 import numpy as np
 import pytest
@@ -25,13 +28,7 @@ def speech(rate, hop, hops):
 
 @pytest.mark.parametrize(
     ("where", "clang", "flags"),
-    [
-        (M55, False, "-O3"),
-        (M55, True, "-Os"),
-        (M4, False, "-O2"),
-        (M4, True, "-O0"),
-        (HOST, False, "-O2 -march=native"),
-    ],
+    [(M55, True, "-Os"), (M4, True, "-O0"), (HOST, False, "-O2 -march=native")],
 )
 def test_hops_and_blocks_are_those_of_the_sandbox(net, tmp_path, where, clang, flags):
     host, pcm = HostRunner(net.c_sources), speech(16000, 256, 30)
