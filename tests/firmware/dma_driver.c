@@ -1,6 +1,6 @@
 /* The driver for a bundle's examples/dma.c on the emulated board, where SysTick stands in for I2S and its DMA.
 
-   Each interrupt plays and records a few frames, and spoils every floating-point or vector register that it may.
+   Each interrupt plays and records one frame, and spoils every floating-point or vector register that it may.
    The input is the number of blocks, the period of SysTick, and the frames.
    The output is the played frames, and then the counts of main. */
 #include "board.h"
@@ -11,7 +11,7 @@ enum {
     SYSTICK_RELOAD = 0x014,
     VTOR = 0xD08,
     SYSTICK = 15,
-    WORDS_A_TICK = 8
+    WORDS_A_TICK = 2
 };
 
 void audio_dma_interrupt(void);

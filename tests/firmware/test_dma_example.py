@@ -15,9 +15,9 @@ RATE, BLOCK, BLOCKS = 48000, 480, 24
 DRIVER = Path(__file__).with_name("dma_driver.c")
 
 
-@pytest.mark.parametrize(("core", "period"), [(M55, 20011), (M4, 70001)])
+@pytest.mark.parametrize(("core", "period"), [(M55, 5003), (M4, 17509)])
 def test_the_task_plays_the_hosts_samples_and_reports_overruns(net, tmp_path, core, period):
-    microphone = to_pcm16(sample_audio(RATE))[RATE // 2 :][: BLOCKS * BLOCK].astype("<i4") << 16
+    microphone = to_pcm16(sample_audio(RATE))[RATE // 2 + 16 * BLOCK :][: BLOCKS * BLOCK].astype("<i4") << 16
     frames = np.stack([microphone, ~microphone], axis=1)
     image = build([net], [net.path / "examples/dma.c", DRIVER], tmp_path, core, ["-O2", "-std=gnu17"])
 
