@@ -40,6 +40,7 @@ def test_the_main_job_passes_every_check_on_the_emulated_board(bundle, tmp_path)
     found = json.loads(result.stdout)
     assert result.exit_code == 0
     assert {check["status"] for check in found["checks"] if check["name"] != "PESQ"} == {"pass"}
+    assert "the same audio" in {check["name"]: check["detail"] for check in found["checks"]}["Emulator"]
     assert [row["condition"] for row in found["quality"]] == list(bundle.manifest.gate.conditions)
     assert [row["state"] for row in found["saturation"]] == ["state_in_0", "state_in_1"]
     assert found["layers"][0]["loss_db"] > found["layers"][-1]["loss_db"] > 0
