@@ -24,11 +24,7 @@ EK_FUNCTION void ek_softmax_f32(float beta, int32_t rows, int32_t count, const v
             const ek_vf difference = ek_add_n(ek_load(x + i, count - i), -largest);
             ek_store(y + i, ek_exponential(ek_mul_n(difference, beta)), count - i);
         }
-        ek_vf sums = ek_splat(0.0f);
-        for (int32_t i = 0; i < count; i += EK_LANES) {
-            sums = ek_add(sums, ek_load(y + i, count - i));
-        }
-        const float reciprocal = 1 / ek_sum(sums);
+        const float reciprocal = 1 / ek_sum(y, count);
         for (int32_t i = 0; i < count; i += EK_LANES) {
             ek_store(y + i, ek_mul_n(ek_load(y + i, count - i), reciprocal), count - i);
         }

@@ -5,6 +5,16 @@
 #include "../../vector.h"
 #include "arithmetic.h"
 
+/* Gives y * x + c. Only Helium fuses the two steps, since a fused one is slow where it must be emulated. */
+EK_INLINE ek_vf ek_horner(ek_vf y, ek_vf x, float c)
+{
+#if EK_HELIUM_FLOAT
+    return ek_mul_add_n(y, x, c);
+#else
+    return y * x + c;
+#endif
+}
+
 /* Gives exp(x) within a few units of the last place. It first limits x to 80 either way. */
 EK_INLINE ek_vf ek_exponential(ek_vf x)
 {
@@ -13,11 +23,11 @@ EK_INLINE ek_vf ek_exponential(ek_vf x)
     const ek_vi whole = ek_round(power);
     const ek_vf rest = ek_sub(power, ek_float(whole));
     /* A polynomial gives 2^rest, for a rest of up to a half either way. */
-    ek_vf y = ek_mul_add_n(ek_splat(1.32647220e-3f), rest, 9.67151298e-3f);
-    y = ek_mul_add_n(y, rest, 5.55073375e-2f);
-    y = ek_mul_add_n(y, rest, 2.40222421e-1f);
-    y = ek_mul_add_n(y, rest, 6.93146978e-1f);
-    y = ek_mul_add_n(y, rest, 1.0f);
+    ek_vf y = ek_horner(ek_splat(1.32647220e-3f), rest, 9.67151298e-3f);
+    y = ek_horner(y, rest, 5.55073375e-2f);
+    y = ek_horner(y, rest, 2.40222421e-1f);
+    y = ek_horner(y, rest, 6.93146978e-1f);
+    y = ek_horner(y, rest, 1.0f);
     return ek_from_bits(ek_add_exponent(ek_bits(y), whole));
 }
 
