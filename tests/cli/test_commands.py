@@ -60,7 +60,7 @@ def test_list_shows_presets_weights_and_targets():
         ("--preset fastenhancer_b --weights starter", "weights 'starter'"),
         ("--preset fastenhancer_t --weights starter --calibration none.wav", "Cannot read none.wav"),
         ("--model none.keras --float32", "none.keras"),
-        ("--model none.keras --as-published", "Leave the rest out"),
+        ("--model none.keras --as-published", "--model does not take --as-published"),
     ],
 )
 def test_a_mistake_gets_one_message_and_writes_nothing(tmp_path, monkeypatch, arguments, message):

@@ -11,7 +11,7 @@ from edgekit.runners import HostRunner
 from edgekit.verify import verify
 from edgekit.verify.closed_loop import Agreement
 from tests.needs import require_module
-from tests.tools import copy_of, edited_model, forged, run
+from tests.tools import copy_of, decibels, edited_model, forged, run
 
 
 @pytest.fixture(scope="module")
@@ -57,9 +57,7 @@ def test_one_corrupted_weight_in_the_c(bundle, tmp_path, short):
 
 def test_damage_too_small_to_change_a_result_fails_the_self_test(bundle, tmp_path):
     def corrupt(source):
-        return re.sub(
-            rb"(exps_0\[.*\n +)(-?\d+)", lambda found: found[1] + b"%d" % (int(found[2]) ^ 1), source, count=1
-        )
+        return re.sub(rb"(_exps\[.*\n +)(-?\d+)", lambda found: found[1] + b"%d" % (int(found[2]) ^ 1), source, count=1)
 
     assert HostRunner(forged(bundle, tmp_path, "src/fastenhancer_t_network.c", corrupt).c_sources).selftest() == 2
 
@@ -85,7 +83,7 @@ def test_a_state_that_is_reset_every_frame(bundle, tmp_path, short):
 def test_output_that_decays_fails_even_when_the_whole_looks_good():
     reference = np.ones(1000)
     fading = reference * np.concatenate([np.ones(800), np.linspace(1, 0.7, 200)])
-    agreement = Agreement.of_tensors(reference, fading)
+    agreement = Agreement.of(lambda part: decibels(reference[part], fading[part]), len(reference), 20)
     assert agreement.overall > 20
     assert not agreement.passed
 

@@ -5,6 +5,7 @@ import pytest
 from keras import ops
 
 import edgekit.quantize.run as quantize
+from edgekit.compiler.operators import rule_of
 from edgekit.export import export_preset
 from edgekit.graph.reader import read_graph
 from edgekit.models.layers import GruStep
@@ -22,17 +23,17 @@ def textbook_gru(self, x, state):
     return (1 - z) * ops.tanh(a[2] + ops.sigmoid(a[1] + b[1]) * b[2]) + z * state
 
 
-def min_max(reference, sequences, bits):
+def min_max(reference, sequences, bits, policies):
     """Each tensor's extremes over 15 seconds, and weights rounded to nearest."""
     graph = read_graph(reference)
-    calibration = calibrate(reference, graph, sequences[10:15])
+    calibration = calibrate(reference, graph, sequences[10:15], False)
     values, ranges = trace(graph, calibration.frames).values, {}
-    for group in _groups(graph, {i: op.name for op in graph.operators for i in op.outputs}):
+    for group in _groups(graph, {i: rule_of(op).scales for op in graph.operators for i in op.outputs}):
         seen = np.concatenate([values[i].ravel() for i in group])
         ranges |= dict.fromkeys(
             group, (-1, 127 / 128) if calibration.extremes.keys() & group else (seen.min(), seen.max())
         )
-    return quantize.apply_ranges(reference, graph, ranges, bits)
+    yield quantize.apply_ranges(reference, graph, ranges, bits)
 
 
 @pytest.mark.parametrize("as_published", [False, True])

@@ -24,12 +24,15 @@ def require_tensorflow_backend() -> None:
 
 
 def to_float_tflite(model: keras.Model) -> bytes:
-    """For a Functional model whose outputs are a dict, and whose names have only letters, digits and underscores."""
+    """For a Functional model whose names have only letters, digits and underscores."""
     require_tensorflow_backend()
+    outputs = model.output
+    if not isinstance(outputs, Mapping):
+        outputs = dict(zip(model.output_names, model.outputs, strict=True))
     # A recurrent layer would become a WHILE loop, even over one time step.
     with changed([layer for layer in all_layers(model) if isinstance(layer, keras.layers.RNN)], "unroll", True):
         try:
-            wrapped = keras.Model(model.inputs, dict(model.output), name="net")
+            wrapped = keras.Model(model.inputs, dict(outputs), name="net")
             return tf.lite.TFLiteConverter.from_keras_model(wrapped).convert()
         except InputError:
             raise
