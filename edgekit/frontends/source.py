@@ -86,8 +86,9 @@ def check_against_oracle(imported: Imported, frames: Values, found: Values, pair
         )
         if not difference < 1e-3:
             raise InputError(
-                f"The imported model's output {name} differs from {imported.oracle_name}'s by {difference:.2g}, so nothing "
-                "was written. Check that every state is paired, and that no layer is random or depends on the batch."
+                f"The imported model's output {name} differs from {imported.oracle_name}'s by {difference:.2g}, "
+                "so nothing was written. "
+                "Check that every state is paired, and that no layer is random or depends on the batch."
             )
         worst = max(worst, float(difference))
     return f"Against {imported.oracle_name}: within {worst:.1e}"
