@@ -24,6 +24,8 @@ def bind_copy(inputs: Sequence[View], output: View) -> Call | None:
     nest = loops(inputs[0], output)
     if nest is None:
         return None
+    if nest == [(output.index.size, output.itemsize, output.itemsize)]:
+        return Call("ek_copy_run", (output.index.size * output.itemsize, inputs[0], output))
     if len(nest) == 1:
         nest.append((1, 0, 0))  # The kernel needs at least two loops.
     records = [Loop(count=count, from_step=from_step, to_step=to_step) for count, from_step, to_step in nest]

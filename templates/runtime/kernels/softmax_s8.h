@@ -4,6 +4,13 @@
 
 #include "parts/softmax.h"
 
+/* Unrolling the loops over four rows would cost the M4 a kilobyte of flash, and gain it little. */
+#if EK_DSP
+#define EK_ONE_ROW_AT_A_TIME _Pragma("GCC unroll 1")
+#else
+#define EK_ONE_ROW_AT_A_TIME
+#endif
+
 /* An exponential has 31 fractional bits, and a sum of them has 19. */
 typedef struct {
     const int32_t *exps; /* exps[255 + x - largest] is exp(x - largest) */
@@ -58,6 +65,7 @@ EK_INLINE void ek_reciprocals(int32_t sums[4])
             : [sums] "r"(sums), [slope] "r"(SLOPE), [start] "r"(START), [four] "r"(4)
             : "q0", "q1", "q2", "q3");
 #else
+    EK_ONE_ROW_AT_A_TIME
     for (int i = 0; i < 4; i++) {
         int32_t x = START + ek_doubling_high_mul(sums[i], SLOPE);
         for (int step = 0; step < 3; step++) {
@@ -111,6 +119,7 @@ EK_FUNCTION void ek_softmax_s8(const ek_softmax_layer_s8 *layer, const void *inp
     const int32_t *exps[4]; /* indexed by x */
     for (int32_t left = l.rows; left > 0; left -= 4) {
         const int32_t rows = ek_min(left, 4);
+        EK_ONE_ROW_AT_A_TIME
         for (int32_t r = 0; r < rows; r++) {
             const uintptr_t top = (uintptr_t)(255 - ek_largest(x + r * l.count, l.count, 1));
             exps[r] = (const int32_t *)((uintptr_t)l.exps + 4 * top);
@@ -120,6 +129,7 @@ EK_FUNCTION void ek_softmax_s8(const ek_softmax_layer_s8 *layer, const void *inp
             bits[r] = 35 - zeros;
         }
         ek_reciprocals(sums);
+        EK_ONE_ROW_AT_A_TIME
         for (int32_t r = 0; r < rows; r++, x += l.count, y += l.count) {
             ek_normalize(exps[r], x, y, l.count, sums[r], bits[r]);
         }

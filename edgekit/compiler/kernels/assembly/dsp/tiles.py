@@ -22,6 +22,8 @@ WORDS = [f"word{k}" for k in range(2 * TILE_ROWS)]
 """Free between tiles, as are `source`, `count` and `spare`."""
 _TURN_GROUPS = 8
 _MAX_UNROLLED_GROUPS = 20
+_OUTPUTS_TO_UNROLL = 512
+"""A layer with fewer gets short loops, to spare flash."""
 
 
 @dataclass(frozen=True)
@@ -104,19 +106,19 @@ class Tile:
             shifts = [3 + bit for bit in range(3) if self.rows >> bit & 1]
             items = [Access(f"ldrd pair, {bias}", "weights", start)]
             items += [*(f"add im2col, im2col, pair, lsl #{shift}" for shift in shifts), Holds("im2col")]
-        if self.groups <= _MAX_UNROLLED_GROUPS:
-            items += self._groups(first, range(self.groups))
-        else:
-            turns = (self.groups - 1) // _TURN_GROUPS
-            head = self.groups - turns * _TURN_GROUPS
-            items += self._groups(first, range(head))
-            items += loop(
-                self._groups(first, range(head, head + _TURN_GROUPS)),
-                turns,
-                self.frame.counter("turns", turns, "pair"),
-                weights=4 * self.weight_size * _TURN_GROUPS,
-                im2col=self.group_bytes * _TURN_GROUPS,
-            )
+        product = self.product
+        is_small = self.rows == TILE_ROWS and product.planes * product.rows * product.channels < _OUTPUTS_TO_UNROLL
+        turn = _TURN_GROUPS // 2 if is_small else _TURN_GROUPS
+        turns = (self.groups - 1) // turn if self.groups > (3 * turn if is_small else _MAX_UNROLLED_GROUPS) else 0
+        head = self.groups - turns * turn
+        items += self._groups(first, range(head))
+        items += loop(
+            self._groups(first, range(head, head + turn)),
+            turns,
+            self.frame.counter("turns", turns, "pair"),
+            weights=4 * self.weight_size * turn,
+            im2col=self.group_bytes * turn,
+        )
         return items + [Seek("im2col", self.groups * self.group_bytes)] * self.is_banded
 
     def _groups(self, first: int, groups: range) -> list[Item]:

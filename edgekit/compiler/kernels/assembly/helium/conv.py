@@ -16,6 +16,9 @@ from edgekit.compiler.kernels.assembly.schedule import schedule
 from edgekit.compiler.kernels.assembly.shapes import ConvShape, Source
 from edgekit.compiler.kernels.weights import IntegerWeights
 
+_TILES_TO_OVERLAP = 16
+"""With fewer, overlapping one tile with the next is not worth its second copy of the code."""
+
 Load = Callable[[Tile, list[Step]], list[Item]]
 """Gives the code that loads a tile, with some other steps in its gaps."""
 
@@ -74,11 +77,20 @@ def tiles_of_plane(tile: Tile, sources: Sequence[Source], load: Load, start: int
     rows = 1 if tile.is_split else tile.rows
     (tiles, rest), step = divmod(product.rows, rows), rows * product.output_steps[1]
     counter = FRAME.counter("tiles", tiles, "spare")
-    body = [*tile.multiply(start, 0), *schedule(registers, tile.drain(), counter.step if tiles > 1 else ())]
-    if tiles > 1:
-        head = load(tile, tile.requantize_last(start, -step))
-        body = [Loop(body, tiles, replace(counter, step=()), {"output": step}, head)]
-    items, pending = [*load(tile, []), *body], tile.requantize_last(start, (tiles - 1) * step)
+    count = counter.step if tiles > 1 else ()
+    counter, pending = replace(counter, step=()), tile.requantize_last(start, (tiles - 1) * step)
+    if tiles > 1 and product.planes * tiles < _TILES_TO_OVERLAP:
+        body = [
+            *load(tile, []),
+            *tile.multiply(start, 0),
+            *schedule(registers, tile.drain() + tile.requantize_last(start, 0), count),
+        ]
+        items, pending = loop(body, tiles, counter, output=step), []
+    else:
+        body = [*tile.multiply(start, 0), *schedule(registers, tile.drain(), count)]
+        if tiles > 1:
+            body = [Loop(body, tiles, counter, {"output": step}, load(tile, tile.requantize_last(start, -step)))]
+        items = [*load(tile, []), *body]
     if rest:
         single = replace(tile, rows=1)
         items += [*load(single, pending), *single.multiply(start, tiles * step)]
