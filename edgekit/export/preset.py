@@ -129,6 +129,7 @@ def _framing_change(trained: StftRecord, used: StftRecord) -> str:
         "n_fft": (trained.n_fft, used.n_fft),
         "hop_size": (trained.hop, used.hop),
         "win_size": (trained.window_size, used.window_size),
+        "synthesis_size": (trained.synthesis_size, used.synthesis_size),
     }
     return ", ".join(f"{name} {before}, not {after}" for name, (before, after) in sizes.items() if before != after)
 

@@ -23,9 +23,10 @@ ODD = {"activation": "relu", "mask": "tanh", "channels": 10, "kernel_size": [6, 
     "overrides",
     [
         {"features": "levels", "mask": "sigmoid", "win_size": 400, "hop_size": 160},
+        {"features": "levels", "mask": "sigmoid", "synthesis_size": 320, "hop_size": 160},
         ODD | {"hop_size": 100, "resnet": True, "rnnformer": {"post_act": True, "attn_bias": True}},
     ],
-    ids=["levels", "spectrum"],
+    ids=["levels", "asymmetric", "spectrum"],
 )
 def test_training_hears_what_the_exported_model_gives(overrides):
     family, rng = FastEnhancer(resolve_fastenhancer("fastenhancer_t", overrides).params), np.random.default_rng(0)

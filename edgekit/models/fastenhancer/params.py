@@ -42,6 +42,10 @@ class FastEnhancerParams(BaseModel):
     n_fft: int = Field(default=512, ge=32, le=8192)
     hop_size: PositiveInt = 256
     win_size: PositiveInt | None = Field(default=None, description="A shorter Hann window, centred in n_fft")
+    synthesis_size: PositiveInt | None = Field(
+        default=None,
+        description="A short synthesis window under an asymmetric analysis window. Its length is the latency",
+    )
     features: Literal["spectrum", "levels"] = Field(
         default="spectrum",
         description="Upstream's compressed spectrum with a complex mask, or relative levels with a real gain",
@@ -54,6 +58,11 @@ class FastEnhancerParams(BaseModel):
     mask: Literal["sigmoid", "tanh"] | None = None
     resnet: bool = False
     rnnformer: RNNFormerParams = RNNFormerParams()
+
+    @property
+    def window_size(self) -> int:
+        """The length of the analysis window."""
+        return self.win_size or self.n_fft
 
     @property
     def bins(self) -> int:
@@ -73,10 +82,14 @@ class FastEnhancerParams(BaseModel):
     @model_validator(mode="after")
     def _sizes_agree(self) -> Self:
         first, *others = self.kernel_size
+        synthesis = self.synthesis_size
         rules = {
             "n_fft must be a multiple of 2 * stride": self.n_fft % (2 * self.stride) == 0,
-            "hop_size must be below win_size, and win_size at most n_fft": (
-                self.hop_size < (self.win_size or self.n_fft) <= self.n_fft
+            "hop_size must be below win_size, and win_size at most n_fft": self.hop_size
+            < self.window_size
+            <= self.n_fft,
+            "synthesis_size must be even, above hop_size and below win_size": (
+                synthesis is None or (synthesis % 2 == 0 and self.hop_size < synthesis < self.window_size)
             ),
             "kernel_size[0] must be a multiple of stride and exceed it by an even number": (
                 first % self.stride == 0 and (first - self.stride) % 2 == 0

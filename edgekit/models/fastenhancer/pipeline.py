@@ -12,14 +12,14 @@ LEVEL_TUNING = Tuning()
 
 
 def stft_of(params: FastEnhancerParams) -> StftRecord:
-    size = params.win_size or params.n_fft
     return StftRecord(
         sample_rate=params.sample_rate,
         hop=params.hop_size,
         n_fft=params.n_fft,
-        window="hann",
-        window_size=size,
-        span=size,
+        window="asymmetric" if params.synthesis_size else "hann",
+        window_size=params.window_size,
+        span=params.window_size,
+        synthesis_size=params.synthesis_size,
     )
 
 
