@@ -46,10 +46,18 @@ def with_notices(texts: Mapping[str, str], name: str, header: str) -> dict[str, 
         lines = [f"SPDX-License-Identifier: {licence}", f"Written by edgekit {__version__}. See LICENSE.", *own_lines]
         if path.endswith(_C_SUFFIXES):
             comment = [f"/* {lines[0]}", *(f" * {line}".rstrip() for line in lines[1:]), " */"]
+        elif path.endswith(".pdsc"):
+            comment = _xml_comment(lines)
         else:
             comment = [f"# {line}".rstrip() for line in lines]
         noticed[path] = "\n".join([*comment, texts[path]])
     return noticed
+
+
+def _xml_comment(lines: list[str]) -> list[str]:
+    """Nothing may come before an XML file's declaration, and a comment may not hold two hyphens in a row."""
+    first, *others = (re.sub(r"-(?=-)", "- ", line) for line in lines)
+    return [f'<?xml version="1.0" encoding="UTF-8"?><!-- {first}', *(f"  {line}".rstrip() for line in others), "-->"]
 
 
 def _inert_lines(header: str) -> list[str]:

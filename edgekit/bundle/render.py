@@ -12,12 +12,14 @@ from pydantic import BaseModel
 
 from edgekit import __version__
 from edgekit.audio.pipeline import Pipeline
+from edgekit.bundle.agent import agent_files
 from edgekit.bundle.fit import check_fit, estimate
 from edgekit.bundle.folder import MODEL, REFERENCE, write_files
 from edgekit.bundle.layout import AudioStages, Layout
 from edgekit.bundle.manifest import Engine, Gate, Interface, LayerInfo, Manifest, WeightSource
 from edgekit.bundle.names import tensor_identifiers
 from edgekit.bundle.notices import weights_licence, with_notices
+from edgekit.bundle.pack import pack_files
 from edgekit.bundle.selftest import record
 from edgekit.bundle.targets import Target
 from edgekit.bundle.tflm import plan_micro
@@ -135,8 +137,10 @@ class Renderer:
             runner = HostRunner(manifest.c_sources(Path(folder), self._interface), cached=False)
         recording = record(runner, manifest.audio.sample_rate if manifest.audio else None)
         texts[f"src/{name}_selftest.c"] = render("bundle/src/selftest.c.j2", **context, recording=recording)
+        texts |= agent_files(self._layout, manifest, context)
 
         sources = sorted(path for path in texts if path.endswith((".c", ".cc")))
         texts |= {path: render(f"bundle/{path}.j2", **context, sources=sources) for path in _BUILD_FILES + _OTHER_FILES}
+        texts |= pack_files(name, sources, context)
         texts = with_notices(texts, name, self._header)
         return {path: text.encode() for path, text in texts.items()} | {MODEL: self._model, REFERENCE: self._reference}

@@ -43,3 +43,5 @@ def _parse_overrides(context: click.Context, parameter: click.Parameter, items: 
 set_option = click.option(
     "--set", "overrides", multiple=True, metavar="KEY=VALUE", callback=_parse_overrides, help="Change a param."
 )
+board_option = click.option("--board", metavar="PORT", help="The serial port of a board that runs the bundle's agent.")
+baud_option = click.option("--baud", type=click.IntRange(1), default=115200, show_default=True, help="Of that port.")

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from edgekit.cli.shared import PATH, open_bundle, print_json
+from edgekit.cli.shared import PATH, baud_option, board_option, open_bundle, print_json
 
 
 @click.command()
@@ -15,6 +15,8 @@ from edgekit.cli.shared import PATH, open_bundle, print_json
 @click.option("--clean", type=PATH, multiple=True, help="Their clean references, under the same names.")
 @click.option("--frames", type=PATH, help="For a bundle made with --model: an .npz of input frames.")
 @click.option("--emulate", is_flag=True, help="Also build for the target's core and run on QEMU.")
+@board_option
+@baud_option
 @click.option("--report", type=PATH, help="Where the page goes.  [default: <bundle>.verify/report.html]")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON in place of the table.")
 def verify(bundle: Path | None, report: Path | None, as_json: bool, **options: Any) -> None:
@@ -22,6 +24,7 @@ def verify(bundle: Path | None, report: Path | None, as_json: bool, **options: A
 
     \b
       edgekit verify --emulate
+      edgekit verify --board /dev/ttyACM0
       edgekit verify bundles/fastenhancer_t-int8 --audio noisy/ --clean clean/ --json
     """
     from edgekit.cli import console

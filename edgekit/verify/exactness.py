@@ -4,6 +4,7 @@ import numpy as np
 
 from edgekit.graph.tensor import Values
 from edgekit.runners.base import StreamRunner, frame_count
+from edgekit.runners.board import BoardRunner
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostRunner
 from edgekit.verify.metrics import snr
@@ -37,7 +38,7 @@ def same_network(runner: StreamRunner, expected: Values, frames: Values) -> Outc
     return "pass", f"the same bytes as the host C over {count} frames"
 
 
-def selftest(runner: HostRunner | EmulatorRunner) -> Outcome:
+def selftest(runner: HostRunner | EmulatorRunner | BoardRunner) -> Outcome:
     status = runner.selftest()
     faults = [stage for bit, stage in _SELFTEST_FAULTS.items() if status & bit]
     return judged(not status, f"returns {status}: {', '.join(faults)}" if status else "reproduces the recorded outputs")

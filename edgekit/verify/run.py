@@ -18,11 +18,14 @@ from edgekit.graph.tensor import Values
 from edgekit.material.frames import KEPT_FRAMES, Frames, read_sequences
 from edgekit.models.stream import start_stream
 from edgekit.profile import count_instructions
+from edgekit.runners.board import BoardRunner
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostContext, HostRunner
+from edgekit.runners.link import DEFAULT_BAUD
 from edgekit.runners.litert import LiteRTStreamRunner
 from edgekit.runners.micro import MicroRunner
 from edgekit.verify import closed_loop, exactness, inside, metrics, quality, structure
+from edgekit.verify.board import board_checks
 from edgekit.verify.conditions import Condition, builtin_conditions, own_conditions
 from edgekit.verify.result import Check, Outcome, Verdict, judged
 
@@ -42,6 +45,8 @@ def verify(
     clean: Paths = (),
     frames: Frames | None = None,
     emulate: bool = False,
+    board: str | None = None,
+    baud: int = DEFAULT_BAUD,
     progress: Progress = lambda label, share: None,
 ) -> Verdict:
     """What `edgekit verify` does, without the report. A failed check is in the verdict; bad input raises."""
@@ -56,7 +61,14 @@ def verify(
         conditions = own_conditions(as_paths(audio), as_paths(clean), info.sample_rate)
     elif info:
         conditions = builtin_conditions(info.sample_rate)
-    return _Verifier(bundle, frames, progress).run(conditions, bool(audio), emulate)
+    verifier = _Verifier(bundle, frames, progress)
+    # The board comes first, so that a wrong port is reported at once. An edited bundle is not run there either.
+    on_board = []
+    if board is not None and not bundle.changes():
+        on_board = verifier.on_board(board, baud, conditions[0] if audio else None)
+    verdict = verifier.run(conditions, bool(audio), emulate)
+    verdict.checks += on_board
+    return verdict
 
 
 class _Verifier:
@@ -185,6 +197,10 @@ class _Verifier:
             return "pass", f"{core}, with the bundle's own kernels: self-test passed, {detail}"
         worst = self.counted_instructions = int(count_instructions(self.bundle, runner).instructions.max())
         return "pass", f"{core}: self-test passed, {detail}; at most {worst:,} instructions a call, not cycles"
+
+    def on_board(self, port: str, baud: int, recordings: Condition | None) -> list[Check]:
+        with BoardRunner(self.bundle.c_sources, port, baud) as board:
+            return board_checks(board, self.manifest, lambda: self.host, lambda: self.frames, recordings, self.progress)
 
     def real_time(self) -> Outcome:
         return structure.real_time(self.bundle, self.counted_instructions)

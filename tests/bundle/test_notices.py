@@ -1,6 +1,7 @@
 import re
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import yaml
 from hypothesis import example, given
@@ -46,12 +47,9 @@ def test_the_users_header_is_in_every_source_of_a_bundle_that_still_passes(bundl
     assert "Save it as UTF-8" in refused("export", "--preset", "fastenhancer_t", "--header", tmp_path / "latin.txt")
 
 
-@given(
-    st.lists(
-        st.sampled_from(["*", "/", "\\", "?", "\n", "\r", "\0", "\u2028", "\u202e", " ", "x", "#", "[[", "$("])
-    ).map("".join)
-)
+@given(st.lists(st.sampled_from([*"*/\\?\n\r\0\u2028\u202e\uffff x#-<>&", "[[", "$("])).map("".join))
 @example("*/ #error ??/\n*\\\n/ x\\")
+@example("a ---> <b/> <!-- &c; -")
 def test_any_header_stays_a_comment(header):
     require_programs("gcc", "make")
     texts = with_notices({"a.c": "kept\n", "a.yaml": "kept: 1\n", "a.mk": "kept:;@echo kept\n"}, "net", header)
@@ -59,3 +57,5 @@ def test_any_header_stays_a_comment(header):
     for name, command in commands.items():
         assert subprocess.run(command, input=texts[name].encode(), capture_output=True, check=True).stdout == b"kept\n"
     assert yaml.safe_load(texts["a.yaml"]) == {"kept": 1}
+    description = ElementTree.fromstring(with_notices({"a.pdsc": "<kept/>\n"}, "net", header)["a.pdsc"].encode())
+    assert ElementTree.tostring(description) == b"<kept />"

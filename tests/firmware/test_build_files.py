@@ -64,9 +64,9 @@ set(NSX_BOARD_FLAGS_TARGET flags)"""
 @pytest.mark.parametrize("engine", ["native", "tflm"])
 def test_the_module_files_name_what_is_there(variant, engine):
     bundle = variant("net", engine=engine)
-    present = {f"src/{path.name}" for path in bundle.path.glob("src/*.c*")}
-    for file in ("CMakeLists.txt", "module.mk", "zephyr/CMakeLists.txt"):
-        assert set(re.findall(r"src/\w+\.cc?\b", bundle.read(file).decode())) == present
+    present = {f"src/{path.name}" for path in bundle.path.glob("src/*.c*")} | {"agent/net_agent.c"}
+    for file in ("CMakeLists.txt", "module.mk", "zephyr/CMakeLists.txt", "edgekit.net.pdsc"):
+        assert set(re.findall(r"(?:src|agent)/\w+\.cc?\b", bundle.read(file).decode())) == present
 
     nsx, zephyr = (yaml.safe_load(bundle.read(file)) for file in ("nsx-module.yaml", "zephyr/module.yml"))
     assert nsx["module"]["name"] == zephyr["name"] == "net"

@@ -1,0 +1,80 @@
+"""`edgekit verify --board`."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from edgekit.audio.samples import sample_audio
+from edgekit.runners import BoardRunner, HostRunner
+from edgekit.verify import board as verify_board
+from edgekit.verify.conditions import Condition, Segment
+from tests.board.bench import edited
+from tests.tools import forged, refused, run
+
+PROCESS_ANSWER, NETWORK_ANSWER = 0x85, 0x84
+
+
+def board_rows(bundle, port, folder):
+    """The board's checks by name. LiteRT cannot load the test's random graph, so the other checks are left aside."""
+    result = run("verify", bundle.path, "--board", port, "--json", "--report", folder / "report.html")
+    checks = json.loads(result.stdout)["checks"]
+    return {check["name"]: check for check in checks if check["name"].startswith("Board")}
+
+
+def test_a_bundle_with_only_step_passes(model, board, tmp_path):
+    rows = board_rows(model, board.port, tmp_path)
+    assert [rows[f"Board, {name}"]["status"] for name in ("firmware", "self-test", "network")] == ["pass"] * 3
+    assert "the same bytes" in rows["Board, network"]["detail"]
+
+
+def test_another_model_in_the_firmware_fails(model, enhancer_board, tmp_path):
+    rows = board_rows(model, enhancer_board.port, tmp_path)
+    assert list(rows) == ["Board, firmware"] and rows["Board, firmware"]["status"] == "fail"
+    assert "another model: fastenhancer_t" in rows["Board, firmware"]["detail"]
+
+
+def test_the_same_model_from_another_release_fails(model, board, tmp_path):
+    later = forged(model, tmp_path, "include/small.h", lambda text: text.replace(b'VERSION "', b'VERSION "1'))
+    with BoardRunner(later.c_sources, board.port) as runner:
+        (check,) = verify_board.board_checks(runner, later.manifest, None, None, None, lambda label, share: None)
+    assert check.status == "fail" and "the bundle is from edgekit 1" in check.detail
+
+
+def silenced(command):
+    """The board computes zeros for this command."""
+    return edited(lambda packet: packet[:8] + bytes(len(packet) - 8) if packet[1] == command else packet)
+
+
+@pytest.mark.parametrize(
+    ("fault", "last"),
+    [(None, "Board, samples"), (PROCESS_ANSWER, "Board, samples"), (NETWORK_ANSWER, "Board, network")],
+)
+def test_an_enhancer_streams_each_recording_and_wrong_results_fail(bundle, enhancer_board, fault, last):
+    speech = sample_audio(16000)[8000:]
+    streams = [[Segment(speech[:2000], None), Segment(speech[2000:4100], None)], [], [Segment(speech[:3900], None)]]
+    recordings, shares = Condition("clips", 0.5, lambda: streams), []
+    enhancer_board.to_desktop = silenced(fault)
+    with BoardRunner(bundle.c_sources, enhancer_board.port) as runner:
+        checks = verify_board.board_checks(
+            runner,
+            bundle.manifest,
+            lambda: HostRunner(bundle.c_sources),
+            lambda: bundle.manifest.pipeline.features(speech[:1024]),
+            recordings,
+            lambda label, share: shares.append(share),
+        )
+    *earlier, final = (check for check in checks if check.status != "note")
+    assert {check.status for check in earlier} == {"pass"} and "-ffast-math" in checks[0].detail
+    assert (final.name, final.status) == (last, "fail" if fault else "pass")
+    assert fault or (np.max(shares) == 1 and "over 0.5 s" in final.detail)
+
+
+def test_a_bundle_without_an_agent_and_a_wrong_port_are_refused(model, tmp_path):
+    stored = Path(__file__).parents[1] / "bundle/format-1"
+    assert "has no agent" in refused("verify", stored, "--board", tmp_path / "port")
+    assert "No such file" in refused("verify", model.path, "--board", tmp_path / "port")
+    (tmp_path / "file").write_text("kept")
+    assert "as a serial port" in refused("verify", model.path, "--board", tmp_path / "file")
+    assert (tmp_path / "file").read_text() == "kept"
