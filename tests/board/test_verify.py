@@ -10,7 +10,9 @@ from edgekit.audio.samples import sample_audio
 from edgekit.runners import BoardRunner, HostRunner
 from edgekit.verify import board as verify_board
 from edgekit.verify.conditions import Condition, Segment
-from tests.board.bench import edited
+from tests.board.bench import build_firmware, edited, running
+from tests.compiler.net import Net
+from tests.firmware.building import M4, graph_renderer, write
 from tests.tools import forged, refused, run
 
 PROCESS_ANSWER, NETWORK_ANSWER = 0x85, 0x84
@@ -27,6 +29,18 @@ def test_a_bundle_with_only_step_passes(model, board, tmp_path):
     rows = board_rows(model, board.port, tmp_path)
     assert [rows[f"Board, {name}"]["status"] for name in ("firmware", "self-test", "network")] == ["pass"] * 3
     assert "the same bytes" in rows["Board, network"]["detail"]
+
+
+def test_signals_of_mixed_types_pass_in_a_model_without_states(tmp_path):
+    net = Net("int8")
+    x = net.input((1, 7))
+    net.output(net.op("QUANTIZE", [x], net.tensor((1, 7), (net.quantization(x)[0], 128), np.uint8)))
+    net.output(net.op("DEQUANTIZE", [x], net.tensor((1, 7), dtype=np.float32)))
+    net.output(net.op("ARG_MAX", [x, net.ints([1])], net.tensor((1,), dtype=np.int32), "ArgMax", outputType=2))
+    mixed = write(graph_renderer(net), tmp_path / "bundle")
+    with running(build_firmware(mixed, tmp_path, M4, "-Os"), M4) as board:
+        rows = board_rows(mixed, board.port, tmp_path)
+    assert rows["Board, network"]["status"] == "pass"
 
 
 def test_another_model_in_the_firmware_fails(model, enhancer_board, tmp_path):
