@@ -13,8 +13,12 @@ from edgekit.bundle.manifest import Estimate, LayerInfo
 from edgekit.cycles.llvm import find_llvm
 from edgekit.cycles.model import model_run, multiply_limit
 from edgekit.errors import InputError, MissingToolError
+from edgekit.runners.compiled import CompiledRunner
 from edgekit.runners.emulator import EmulatorRunner, Measurement
 from edgekit.runners.toolchain import GCC
+
+FRONT_END = LayerInfo(name="front end", kind="stft+features", macs=0)
+BACK_END = LayerInfo(name="back end", kind="mask+istft", macs=0)
 
 _CALLS, _INSTRUCTION_BUDGET = (8, 250), 1e8
 _MOST_STAGE_COUNTS = 10_000
@@ -78,7 +82,7 @@ class WorstCall:
         return estimated_cycles(needs, self.instructions) if self.cycles is None else self.cycles
 
 
-def sample_calls(bundle: Bundle, runner: EmulatorRunner, samples: np.ndarray | None = None) -> np.ndarray:
+def sample_calls(bundle: Bundle, runner: CompiledRunner, samples: np.ndarray | None = None) -> np.ndarray:
     """The input of each call: these samples, or built-in noisy speech, or without audio stages seeded noise."""
     audio = bundle.manifest.audio
     calls = int(np.clip(_INSTRUCTION_BUDGET // max(1, bundle.manifest.estimate.instructions), *_CALLS))
@@ -110,9 +114,7 @@ def worst_call(runner: EmulatorRunner, calls: np.ndarray) -> WorstCall:
 def _stages(bundle: Bundle, marked: EmulatorRunner, calls: np.ndarray, worst: WorstCall) -> list[Stage]:
     """A stage's instructions are its mean over the calls, and its cycles are those in the worst call."""
     manifest = bundle.manifest
-    front = LayerInfo(name="front end", kind="stft+features", macs=0)
-    back = LayerInfo(name="back end", kind="mask+istft", macs=0)
-    layers = [front, *manifest.layers, back]
+    layers = [FRONT_END, *manifest.layers, BACK_END]
     counts = marked.measure(calls[: max(1, _MOST_STAGE_COUNTS // len(layers))]).stages.mean(axis=0)
     cycles = [None] * len(layers) if worst.cycles is None else _cycles_of_call(marked, calls, worst.index)
     stages = [
@@ -142,7 +144,7 @@ def profile(
     if manifest.engine != "native":
         raise InputError(
             "This bundle runs on TFLite Micro, which edgekit does not ship and so cannot count. "
-            "Run its examples/benchmark.c on your board, or profile an export with --engine native."
+            "Count its cycles on your board with --board, or profile an export with --engine native."
         )
     core, flags = core or manifest.target.core, [f"-O{optimization}"]
     runner = EmulatorRunner(bundle.c_sources, core, compiler, flags)

@@ -12,6 +12,7 @@ from rich.table import Table
 from rich.text import Text
 
 if TYPE_CHECKING:
+    from edgekit.board_profile import BoardProfile
     from edgekit.profile import Profile
     from edgekit.train.run import Trained
     from edgekit.verify.result import Verdict
@@ -124,3 +125,27 @@ def print_profile(profile: "Profile") -> None:
         print(f"{'Modelled' if has_cycles else 'Estimated'} {describe_loads(profile.load)}")
     if profile.note:
         print(profile.note)
+
+
+def print_board_profile(profile: "BoardProfile") -> None:
+    from edgekit.bundle.fit import describe_loads
+
+    has_model = profile.modelled_cycles is not None
+    total = max(1, sum(stage.cycles for stage in profile.stages))
+    rows = []
+    for stage in profile.stages:
+        cells = [f"{stage.macs:,}" if stage.macs else "", f"{stage.cycles:,}", f"{stage.cycles / total:.1%}"]
+        if has_model:
+            modelled = stage.modelled_cycles
+            cells += [f"{modelled:,}", f"{stage.cycles / modelled:.2f}"] if modelled else ["", ""]
+        rows.append((stage.name, stage.kind, *cells))
+    headings = ["Multiply-adds", "Board's cycles", "Share", *["Modelled cycles", "Board / model"] * has_model]
+    _print_table(("Stage", "Kernel", *headings), rows, numbers=len(headings))
+    print(f"Counted on the board by {profile.counter}. Each row is the median of {profile.calls} calls.")
+    print(f"Cycles: {profile.cycles:,} in the worst call, {profile.median_cycles:,} in the median one")
+    if has_model:
+        print(f"Modelled cycles: {profile.modelled_cycles:,}, with memory that never waits")
+    if profile.load:
+        print(f"Measured {describe_loads(profile.load)}")
+    for note in profile.notes:
+        print(note)

@@ -13,7 +13,8 @@ from edgekit.errors import CheckError, InputError
 from edgekit.runners.compiled import CompiledRunner, CSources
 from edgekit.runners.link import DEFAULT_BAUD, Link
 
-_COUNTERS = ("the DWT", "SysTick", "EK_CYCLES")
+OWN_COUNTER = "EK_CYCLES"
+_COUNTERS = ("the DWT", "SysTick", OWN_COUNTER)
 _SLOWEST_MACS_A_SECOND = 5e6
 """About a 48 MHz Cortex-M4 on the portable kernels. It sets how long an answer is awaited at first."""
 _SELFTEST_CALLS = 16
@@ -51,11 +52,12 @@ class Firmware:
 class Timing:
     """`laps` has a row of cycles for each call. Its columns are the front end, the layers and the back end.
 
-    A bundle without audio stages has no ends. Firmware without EK_PROFILE gives one column for all layers together.
+    A bundle without audio stages has no ends. Unless `has_layers`, all layers share one column.
     """
 
     counter: str
     laps: np.ndarray
+    has_layers: bool
 
 
 def agent_source(name: str) -> str:
@@ -140,7 +142,8 @@ class BoardRunner(CompiledRunner):
         counters = np.unique(words[:, 0])
         if counters.max() >= len(_COUNTERS):
             raise self._misunderstood()
-        return Timing(" and ".join(_COUNTERS[counter] for counter in counters), words[:, 1:])
+        names = " and ".join(_COUNTERS[counter] for counter in counters)
+        return Timing(names, words[:, 1:], has_layers=len(answers[0]) == full_bytes)
 
     def _macro(self, suffix: str) -> str:
         """A string that the bundle's public header defines."""

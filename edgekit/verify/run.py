@@ -18,8 +18,8 @@ from edgekit.graph.states import signals
 from edgekit.graph.tensor import Values
 from edgekit.material.frames import KEPT_FRAMES, Frames, read_sequences
 from edgekit.models.stream import start_stream
-from edgekit.runners.board import BoardRunner
 from edgekit.profile import WorstCall, sample_calls, worst_call
+from edgekit.runners.board import BoardRunner
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostContext, HostRunner
 from edgekit.runners.link import DEFAULT_BAUD
