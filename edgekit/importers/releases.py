@@ -31,6 +31,11 @@ def _fastenhancer(name: str, preset: str, asset: str, tested: str, hashes: dict[
     ]
 
 
+def _starter(preset: str, file: str, sha256: str) -> Release:
+    terms = "Under edgekit's MIT licence. They were trained on openly licensed recordings, credited in its NOTICE.md."
+    return Release(preset, "starter", file, sha256, terms, tested=True)
+
+
 RELEASES = (
     *_fastenhancer(
         "vd",
@@ -71,13 +76,13 @@ RELEASES = (
             "l": "0817aa8ea292915428b9dfbe08cd39496efe7162e542b6ffe5755c5100687991",
         },
     ),
-    Release(
-        "fastenhancer_t",
-        "starter",
-        "starter_t.safetensors",
-        "2c239478f2bede444766c164b3d728897d18fc1cbd77e4b5b1a729255aed249d",
-        "Under edgekit's MIT licence. They were trained on openly licensed recordings, credited in its NOTICE.md.",
-        tested=True,
+    _starter(
+        "fastenhancer_t", "starter_t.safetensors", "2c239478f2bede444766c164b3d728897d18fc1cbd77e4b5b1a729255aed249d"
+    ),
+    _starter(
+        "fastenhancer_t_20ms",
+        "starter_t_20ms.safetensors",
+        "b83e5172e581e26e5ba213d3d08c71d47ec0bf1918629218e6e28722ef7e3e4a",
     ),
     Release(
         "deepfilternet3",

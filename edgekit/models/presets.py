@@ -27,7 +27,7 @@ class Preset:
 
 
 # At int8, S and M lose about 0.05 PESQ. We never had weights of size L or for 48 kHz, so those take the safe one too.
-_GOOD_AT_INT8 = ("fastenhancer_t", "fastenhancer_b")
+_GOOD_AT_INT8 = ("fastenhancer_t", "fastenhancer_t_20ms", "fastenhancer_b")
 
 PRESETS = {
     **{

@@ -13,7 +13,7 @@ from edgekit.importers.releases import default_release
 from edgekit.material.scenes import Sources
 from edgekit.models.family import Settings
 from edgekit.models.fastenhancer.family import FastEnhancer
-from edgekit.models.fastenhancer.params import FastEnhancerParams
+from edgekit.models.fastenhancer.params import OWN_FEATURES, FastEnhancerParams
 from edgekit.models.fastenhancer.tensors import fastenhancer_weight_shapes
 from edgekit.models.loading import load_model
 from edgekit.models.overrides import with_overrides
@@ -22,7 +22,6 @@ from edgekit.models.trained import Description
 
 BAND_MATRICES = ("rf_pre.0.weight", "rf_post.0.weight")
 _ADAPTING_MINUTES = 60.0
-_NEW_PARAMS = {"features": "levels", "mask": "sigmoid"}
 _SCRATCH_RATE, _OWN_SPEECH_RATE, _BUILTIN_SPEECH_RATE = 6e-3, 1e-3, 4e-4
 """Peak learning rates. On the built-in voices alone, a high rate would make the network forget real ones."""
 
@@ -62,7 +61,7 @@ def choose_start(
         raise InputError(f"Only FastEnhancer can be trained, not {preset}. Give a preset such as fastenhancer_t.")
     if from_scratch and weights is not None:
         raise InputError("--from-scratch starts from random weights. Leave out either it or --weights.")
-    new = with_overrides(published, _NEW_PARAMS)
+    new = with_overrides(published, OWN_FEATURES)
     params = with_overrides(new, overrides)
     if weights is None and not from_scratch:
         release = default_release(preset)

@@ -46,6 +46,17 @@ def test_the_default_beats_its_peers_on_everyday_recordings_and_leaves_clean_spe
     assert scorer.clean_input() >= 4.0
 
 
+def test_the_20_ms_preset_is_close_to_the_default_on_everyday_recordings(exported, data):
+    require_module("pesq")
+    bundle = exported("20ms", "fastenhancer_t_20ms")
+    audio = bundle.manifest.audio
+    assert (bundle.manifest.precision, audio.hop, audio.latency / audio.sample_rate) == ("int8", 160, 0.02)
+    scores = Scorer(bundle, data / "audio/wild").stream_scores()
+    assert scores["PESQ"] >= 1.99  # 0.10 below the default's
+    assert scores["STOI"] >= 0.861  # 0.01 below the default's
+    assert scores["Speech cut"] <= 0.07
+
+
 def test_the_default_holds_at_any_level_and_keeps_quiet_speech_in_every_scene(bundle, data):
     require_module("pesq")
     scorer = Scorer(bundle, data / "audio/pairs")

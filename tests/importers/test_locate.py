@@ -164,7 +164,7 @@ def test_the_table_is_the_published_list(data):
 
 def test_every_preset_has_a_default():
     defaults = [next(iter(releases_of(preset))) for preset in [*FASTENHANCER_PRESETS, "deepfilternet3"]]
-    assert defaults == ["vd"] * 5 + ["48khz"] * 5 + ["release"]
+    assert defaults == ["vd"] * 5 + ["48khz"] * 5 + ["starter", "release"]
 
 
 def test_the_table_imports_nothing_slow():

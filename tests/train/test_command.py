@@ -58,6 +58,12 @@ def test_the_starter_weights_are_adapted_where_they_fit():
     assert start({"channels": 12}).path is None
 
 
+def test_a_10_ms_model_starts_from_the_20_ms_weights():
+    start = choose_start("fastenhancer_t_20ms", None, False, {"hop_size": 80, "synthesis_size": 160}, True, 0, print)
+    assert start.path.name == "starter_t_20ms.safetensors"
+    assert start.family.pipeline(start.description.settings).delay == 80
+
+
 def test_only_the_same_job_resumes_from_a_checkpoint(tmp_path):
     Checkpoint(tmp_path / "w.safetensors", "one job").save([np.ones(3)], Progress(7, 1.5))
     assert Checkpoint(tmp_path / "w.safetensors", "one job").progress() == Progress(7, 1.5)

@@ -113,7 +113,7 @@ _SIZES = {
     "l": (128, 4, 5, 96, (64, 96), 100),
 }
 
-FASTENHANCER_PRESETS = {
+_PUBLISHED_PRESETS = {
     f"fastenhancer_{size}{suffix}": FastEnhancerParams(
         sample_rate=rate,
         n_fft=512 << is_48k,
@@ -125,6 +125,14 @@ FASTENHANCER_PRESETS = {
     for is_48k, (suffix, rate) in enumerate([("", 16000), ("_48k", 48000)])
     for size, (channels, convolutions, blocks, block_channels, bands, hop) in _SIZES.items()
 }
+
+OWN_FEATURES = {"features": "levels", "mask": "sigmoid"}
+"""How the networks that edgekit trains differ from upstream's."""
+
+# The analysis window keeps T's 512 samples, and so the network keeps its shape. The synthesis window sets the latency.
+_T_20MS = with_overrides(_PUBLISHED_PRESETS["fastenhancer_t"], OWN_FEATURES | {"hop_size": 160, "synthesis_size": 320})
+
+FASTENHANCER_PRESETS = _PUBLISHED_PRESETS | {"fastenhancer_t_20ms": _T_20MS}
 
 
 class ResolvedFastEnhancer(BaseModel):

@@ -16,7 +16,7 @@ def test_hops_are_not_always_half_the_window():
     framing = [(params.sample_rate, params.n_fft, params.hop_size) for params in FASTENHANCER_PRESETS.values()]
     assert framing == [(16000, 512, hop) for hop in (256, 256, 256, 160, 100)] + [
         (48000, 1024, hop) for hop in (512, 512, 512, 320, 200)
-    ]
+    ] + [(16000, 512, 160)]
 
 
 def test_overrides_are_applied_recorded_and_serialized():
@@ -34,6 +34,7 @@ def test_overrides_are_applied_recorded_and_serialized():
         ({"kernel_size": [6, 3]}, "multiple of stride"),
         ({"kernel_size": [8, 4]}, "must be odd"),
         ({"hop_size": 512}, "hop_size must be below"),
+        *(({"synthesis_size": size}, "synthesis_size must be") for size in (256, 321, 512)),
         ({"n_fft": 510}, "n_fft must be a multiple"),
         ({"mask": "softmax"}, "mask"),
         ({"chanels": 8}, "chanels"),
