@@ -85,6 +85,11 @@ class Bundle:
         return self.read(REFERENCE if self.manifest.whole_graph else MODEL)
 
     @cached_property
+    def has_floats(self) -> bool:
+        """Whether any tensor of the network is a float, so that two machines may round it differently."""
+        return any(tensor.is_float for tensor in read_graph(self.network).tensors)
+
+    @cached_property
     def c_sources(self) -> CSources:
         interface = Interface.of(read_graph(self.network)) if self.manifest.whole_graph else self.manifest.tensors
         return self.manifest.c_sources(self.path, interface)

@@ -40,12 +40,15 @@ class _Status(IntEnum):
 
 @dataclass(frozen=True)
 class Firmware:
-    """What the agent says of itself. `has_fast_math` is whether it was compiled with -ffast-math."""
+    """What the agent says of itself.
+
+    It `rounds_differently` from the host with -ffast-math, without an FPU, or from a compiler other than gcc or clang.
+    """
 
     model_id: str
     edgekit_version: str
     name: str
-    has_fast_math: bool
+    rounds_differently: bool
 
 
 @dataclass(frozen=True)
@@ -105,7 +108,7 @@ class BoardRunner(CompiledRunner):
                 f"The firmware on {self.link.port} has this model as edgekit {version} exported it, "
                 f"and the bundle is from edgekit {expected_version}. {remedy}"
             )
-        return Firmware(model_id, version, name, has_fast_math=bool(hello[0]))
+        return Firmware(model_id, version, name, rounds_differently=bool(hello[0]))
 
     def selftest(self) -> int:
         return int.from_bytes(self._request(_Command.SELFTEST, b"", 4, calls=_SELFTEST_CALLS), "little")

@@ -7,7 +7,7 @@ import numpy as np
 
 from edgekit.audio.files import to_pcm16
 from edgekit.audio.samples import sample_audio
-from edgekit.bundle.manifest import Manifest
+from edgekit.bundle.folder import Bundle
 from edgekit.graph.tensor import Values
 from edgekit.runners.base import frame_count
 from edgekit.runners.board import BoardRunner
@@ -17,22 +17,24 @@ from edgekit.verify.conditions import Condition
 from edgekit.verify.metrics import snr
 from edgekit.verify.result import Check, Outcome
 
-ROUNDING_GATE_DB = 30.0
-"""The least SNR of a board's samples against the host's, where the two may round floats differently."""
+_OWN_ROUNDING_GATE_DB = 30.0
+"""An integer network enlarges a difference in rounding, as from -ffast-math, to about 40 dB below the speech."""
 _SHAPING_STEPS = 2
 """Noise shaping turns the least difference into one of this many steps, which must not fail a quiet recording."""
 _NETWORK_BYTES, _LEAST_FRAMES = 100_000, 4
 """The network is compared on as many frames as make this traffic, which takes nine seconds at 115,200 baud."""
 
 
-def may_round_differently(board: BoardRunner, manifest: Manifest) -> bool:
-    """Whether the board's samples get the tolerance of ROUNDING_GATE_DB. Otherwise they must equal the host's."""
-    return True
+def _rounding_gate_db(board: BoardRunner, bundle: Bundle) -> float | None:
+    """The least SNR of the board's samples against the host's, or None where they must be the same."""
+    if board.firmware.rounds_differently:
+        return _OWN_ROUNDING_GATE_DB
+    return exactness.FLOAT_AUDIO_GATE_DB if bundle.has_floats else None
 
 
 def board_checks(
     board: BoardRunner,
-    manifest: Manifest,
+    bundle: Bundle,
     host: Callable[[], HostRunner],
     frames: Callable[[], Values],
     recordings: Condition | None,
@@ -47,8 +49,8 @@ def board_checks(
         "Board, self-test": partial(exactness.selftest, board),
         "Board, network": lambda: _same_network(board, host(), frames()),
     }
-    if manifest.audio:
-        checks["Board, samples"] = lambda: _same_samples(board, manifest, host(), recordings, progress)
+    if bundle.manifest.audio:
+        checks["Board, samples"] = lambda: _same_samples(board, bundle, host(), recordings, progress)
     results = []
     for name, check in checks.items():
         progress(name, 0)
@@ -63,7 +65,7 @@ def board_checks(
 
 def _firmware(board: BoardRunner) -> Outcome:
     firmware = board.firmware
-    built = ", built with -ffast-math" if firmware.has_fast_math else ""
+    built = ", in a build that rounds floats its own way, as -ffast-math does" if firmware.rounds_differently else ""
     return "pass", f"{board.link.port} has this bundle's model, {firmware.model_id}{built}"
 
 
@@ -76,14 +78,16 @@ def _same_network(board: BoardRunner, host: HostRunner, frames: Values) -> Outco
 
 def _same_samples(
     board: BoardRunner,
-    manifest: Manifest,
+    bundle: Bundle,
     host: HostRunner,
     recordings: Condition | None,
     progress: Callable[[str, float], None],
 ) -> Outcome:
     """Each recording is a stream of its own. The result is that of the first to fail, or else of the worst."""
-    assert manifest.audio
-    rate, hop = manifest.audio.sample_rate, manifest.audio.hop
+    audio = bundle.manifest.audio
+    assert audio
+    rate, hop = audio.sample_rate, audio.hop
+    gate_db = _rounding_gate_db(board, bundle)
     streams: Iterable[np.ndarray]
     if recordings:
         streams = (np.concatenate([part.noisy for part in parts]) for parts in map(list, recordings.streams()) if parts)
@@ -109,7 +113,7 @@ def _same_samples(
         error = np.maximum(steps - _SHAPING_STEPS, 0)
         worst_db = min(worst_db, snr(expected, expected + error))
         worst_steps = max(worst_steps, int(steps.max()))
-        if not may_round_differently(board, manifest) or worst_db < ROUNDING_GATE_DB:
+        if gate_db is None or worst_db < gate_db:
             where = f"first at {np.flatnonzero(steps)[0] / rate:.3f} s of recording {number}"
             return "fail", f"differs from the host C by up to {int(steps.max()):,} steps, {where}"
     if not worst_steps:

@@ -14,7 +14,7 @@ from edgekit.verify.metrics import snr
 from edgekit.verify.result import Outcome, judged
 
 FLOAT_GATE_DB = 80.0
-_FLOAT_AUDIO_GATE_DB = 50.0
+FLOAT_AUDIO_GATE_DB = 50.0
 """The least difference in a float can change a 16-bit sample by a step, which is about 70 dB below this speech."""
 _SELFTEST_FAULTS = {1: "init", 2: "the network", 4: "the front end", 8: "the back end"}
 
@@ -73,7 +73,7 @@ def same_audio(runner: EmulatorRunner, host: HostRunner, samples: np.ndarray, is
     if not is_float:
         return "fail", f"its audio differs from the host C's in {len(differing):,} samples, first in {differing[0]:,}"
     decibels = snr(expected, found)
-    return judged(decibels >= _FLOAT_AUDIO_GATE_DB, f"audio {decibels:.0f} dB from the host C's over {hops} hops")
+    return judged(decibels >= FLOAT_AUDIO_GATE_DB, f"audio {decibels:.0f} dB from the host C's over {hops} hops")
 
 
 def selftest(runner: HostRunner | EmulatorRunner | BoardRunner) -> Outcome:

@@ -215,8 +215,7 @@ class _Verifier:
         if (audio := self.manifest.audio) and runner.sources.has_stream:
             hops = min(_EXACT_HOPS, frame_count(self.frames))
             samples = sample_audio(audio.sample_rate, audio.hop)[: hops * audio.hop]
-            is_float = any(tensor.is_float for tensor in read_graph(self.bundle.network).tensors)
-            outcomes.append(exactness.same_audio(runner, self.host, samples, is_float))
+            outcomes.append(exactness.same_audio(runner, self.host, samples, self.bundle.has_floats))
         for status, detail in outcomes:
             if status != "pass":
                 raise CheckError(f"{core}: {detail}")
@@ -231,7 +230,7 @@ class _Verifier:
 
     def on_board(self, port: str, baud: int, recordings: Condition | None) -> list[Check]:
         with BoardRunner(self.bundle.c_sources, port, baud) as board:
-            return board_checks(board, self.manifest, lambda: self.host, lambda: self.frames, recordings, self.progress)
+            return board_checks(board, self.bundle, lambda: self.host, lambda: self.frames, recordings, self.progress)
 
     def real_time(self) -> Outcome:
         return structure.real_time(self.bundle, self.worst_call)

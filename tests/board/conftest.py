@@ -21,9 +21,10 @@ def board(model, shared):
 
 
 @pytest.fixture
-def enhancer_board(bundle, shared):
-    """An emulated Cortex-M55 that runs the agent of the main bundle, built with neuralSPOT's flags."""
-    folder = shared("board-enhancer", lambda path: build_firmware(bundle, path, M55, "-O3", "-ffast-math"))
+def enhancer_board(bundle, shared, request):
+    """An emulated Cortex-M55 that runs the agent of the main bundle. A test may give it a further compiler flag."""
+    flag = getattr(request, "param", "-O2")
+    folder = shared(f"board-enhancer{flag}", lambda path: build_firmware(bundle, path, M55, "-O2", flag))
     with running(folder / "program.elf", M55) as bench:
         yield bench
 

@@ -18,6 +18,16 @@ from tests.tools import forged, refused, run
 PROCESS_ANSWER, NETWORK_ANSWER = 0x85, 0x84
 
 
+@pytest.fixture(autouse=True)
+def _few_frames(monkeypatch):
+    monkeypatch.setattr(verify_board, "_NETWORK_BYTES", 3000)
+
+
+@pytest.fixture(scope="module")
+def speech():
+    return sample_audio(16000)[8000:]
+
+
 def board_rows(bundle, port, folder):
     """The board's checks by name. LiteRT cannot load the test's random graph, so the other checks are left aside."""
     result = run("verify", bundle.path, "--board", port, "--json", "--report", folder / "report.html")
@@ -52,7 +62,7 @@ def test_another_model_in_the_firmware_fails(model, enhancer_board, tmp_path):
 def test_the_same_model_from_another_release_fails(model, board, tmp_path):
     later = forged(model, tmp_path, "include/small.h", lambda text: text.replace(b'VERSION "', b'VERSION "1'))
     with BoardRunner(later.c_sources, board.port) as runner:
-        (check,) = verify_board.board_checks(runner, later.manifest, None, None, None, lambda label, share: None)
+        (check,) = verify_board.board_checks(runner, later, None, None, None, lambda label, share: None)
     assert check.status == "fail" and "the bundle is from edgekit 1" in check.detail
 
 
@@ -61,28 +71,40 @@ def silenced(command):
     return edited(lambda packet: packet[:8] + bytes(len(packet) - 8) if packet[1] == command else packet)
 
 
+def one_step_off(packet):
+    return packet[:8] + bytes([packet[8] ^ 1]) + packet[9:] if packet[1] == PROCESS_ANSWER else packet
+
+
 @pytest.mark.parametrize(
-    ("fault", "last"),
-    [(None, "Board, samples"), (PROCESS_ANSWER, "Board, samples"), (NETWORK_ANSWER, "Board, network")],
+    ("enhancer_board", "fault", "last", "status", "detail"),
+    [
+        ("-O2", silenced(None), "samples", "pass", "the same samples as the host C over 0.5 s"),
+        ("-O2", edited(one_step_off), "samples", "fail", "up to 1 steps, first at 0.000 s of recording 1"),
+        ("-O2", silenced(NETWORK_ANSWER), "network", "fail", "at frame 0"),
+        ("-ffast-math", edited(one_step_off), "samples", "pass", "within rounding"),
+        ("-ffast-math", silenced(PROCESS_ANSWER), "samples", "fail", "differs from the host C"),
+    ],
+    indirect=["enhancer_board"],
 )
-def test_an_enhancer_streams_each_recording_and_wrong_results_fail(bundle, enhancer_board, fault, last):
-    speech = sample_audio(16000)[8000:]
+def test_an_enhancer_streams_each_recording_and_wrong_results_fail(
+    bundle, enhancer_board, speech, fault, last, status, detail
+):
     streams = [[Segment(speech[:2000], None), Segment(speech[2000:4100], None)], [], [Segment(speech[:3900], None)]]
     recordings, shares = Condition("clips", 0.5, lambda: streams), []
-    enhancer_board.to_desktop = silenced(fault)
+    enhancer_board.to_desktop = fault
     with BoardRunner(bundle.c_sources, enhancer_board.port) as runner:
         checks = verify_board.board_checks(
             runner,
-            bundle.manifest,
+            bundle,
             lambda: HostRunner(bundle.c_sources),
             lambda: bundle.manifest.pipeline.features(speech[:1024]),
             recordings,
             lambda label, share: shares.append(share),
         )
     *earlier, final = (check for check in checks if check.status != "note")
-    assert {check.status for check in earlier} == {"pass"} and "-ffast-math" in checks[0].detail
-    assert (final.name, final.status) == (last, "fail" if fault else "pass")
-    assert fault or (np.max(shares) == 1 and "over 0.5 s" in final.detail)
+    assert {check.status for check in earlier} == {"pass"}
+    assert (final.name, final.status) == (f"Board, {last}", status) and detail in final.detail
+    assert status == "fail" or max(shares) == 1
 
 
 def test_a_bundle_without_an_agent_and_a_wrong_port_are_refused(model, tmp_path):
