@@ -78,14 +78,11 @@
 #define EK_ONE_COPY
 #endif
 
-/* At -O3 clang spends many bytes of flash for few instructions. EK_ROLLED goes before a loop that it would unroll,
-   and EK_UNSPECIALIZED hides the constant argument for which it would copy a function. */
+/* At -O3 clang spends many bytes of flash for few instructions. EK_ROLLED goes before a loop that it would unroll. */
 #if defined(__clang__) && defined(__thumb__)
 #define EK_ROLLED _Pragma("clang loop unroll(disable)")
-#define EK_UNSPECIALIZED(argument) __asm__("" : "+r"(argument))
 #else
 #define EK_ROLLED
-#define EK_UNSPECIALIZED(argument) (void)0
 #endif
 
 #if EK_GNU || defined(__ICCARM__)

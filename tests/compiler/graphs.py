@@ -3,6 +3,7 @@
 import numpy as np
 
 from edgekit.errors import InputError
+from tests.compiler.edges import EDGE_FAMILIES
 from tests.compiler.harness import make_case
 from tests.compiler.more_graphs import MORE_FAMILIES
 from tests.compiler.net import SAME, VALID, Net
@@ -235,7 +236,7 @@ def random_cases(seeds, dtypes=DTYPES, families=FAMILIES):
     """Odd seeds are extreme. A graph whose scales TFLite Micro cannot compute with is refused, and left out."""
     cases = []
     for family, dtype, seed in ((f, d, s) for f in families for d in dtypes for s in seeds):
-        net = Net(dtype, [seed, FAMILIES.index(family), DTYPES.index(dtype)], extreme=seed % 2 == 1)
+        net = Net(dtype, [seed, (FAMILIES + EDGE_FAMILIES).index(family), DTYPES.index(dtype)], extreme=seed % 2 == 1)
         family(net)
         if not net.outputs:
             continue  # TFLite Micro lacks these operators in this type.

@@ -2,20 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from edgekit.compiler.ir.fixedpoint import Factor
-from edgekit.compiler.ir.layers import Call, type_suffix
+from edgekit.compiler.ir.layers import Call, Extension, Generated, type_suffix
 from edgekit.compiler.ir.records import InnerLoop, Int32, Kernel, Pointer, Record
 from edgekit.compiler.ir.views import View, round_up
+from edgekit.compiler.kernels.assembly import shapes
+from edgekit.compiler.kernels.assembly.dsp import matmul as dsp_matmul
+from edgekit.compiler.kernels.assembly.function import packed, words
+from edgekit.compiler.kernels.assembly.helium import matmul as helium_matmul
+from edgekit.compiler.kernels.assembly.helium import matmul_s16
 from edgekit.compiler.kernels.conv_tiles import MAX_TILE_DEPTH
 from edgekit.compiler.kernels.requantize import TILE_ROWS, Requantization, Tile, TileRequantizer, tile_sums_bytes
 from edgekit.compiler.kernels.weights import FAST_SHIFTS, IntegerWeights
 from edgekit.graph.tensor import Tensor
-
-_MAX_DEPTH_IN_REGISTERS = 56
-"""A row of so many int16 values fits seven of Helium's vector registers."""
 
 
 class Matrix(Record, c_type="ek_matrix"):
@@ -77,9 +80,10 @@ class Matmul:
         dtype = self.result.dtype
         if dtype == np.int8 and self.factor.shift in FAST_SHIFTS and depth <= MAX_TILE_DEPTH:
             return self._by_tiles(shape, inputs, output, steps)
-        row = InnerLoop("EK_MATMUL_ROW_S16", depth) if dtype == np.int16 and depth <= _MAX_DEPTH_IN_REGISTERS else None
+        row = InnerLoop("EK_MATMUL_ROW_S16", depth) if dtype == np.int16 and depth <= matmul_s16.MAX_DEPTH else None
         layer = MatmulLayer(shape=shape, factor=self.factor, zero_point=self.result.zero_point, row=row)
-        return Call(f"ek_matmul_{type_suffix(dtype)}", (Pointer(layer), *inputs, output))
+        generate = partial(_generate_s16, layer) if row else None
+        return Call(f"ek_matmul_{type_suffix(dtype)}", (Pointer(layer), *inputs, output), generate=generate)
 
     def _by_tiles(self, shape: MatmulShape, inputs: Sequence[View], output: View, steps: Sequence[int]) -> Call:
         """Each column is requantized as a convolution's channel is."""
@@ -108,4 +112,28 @@ class Matmul:
             requantization=Requantization.of(as_weights, requantizer.parameters),
         )
         scratch = layer.columns_offset + round_up(columns, TILE_ROWS) * line_bytes
-        return Call("ek_matmul_tiles", (Pointer(layer), *inputs, output), scratch)
+        generate = partial(_generate, shape, as_weights, output)
+        return Call("ek_matmul_tiles", (Pointer(layer), *inputs, output), scratch, generate=generate)
+
+
+def _sources(shape: MatmulShape) -> tuple[shapes.Source, shapes.Source]:
+    left, right = shape.left, shape.right
+    return shapes.Source("first", left.batch_step, left.line_step), shapes.Source(
+        "second", right.batch_step, right.line_step
+    )
+
+
+def _generate(shape: MatmulShape, scaling: IntegerWeights, output: View, extension: Extension) -> Generated | None:
+    own = shapes.MatmulShape(shapes.Product.of(output, shape.depth, scaling), *_sources(shape))
+    generator = helium_matmul if extension == "EK_HELIUM" else dsp_matmul
+    return generator.generate(own, scaling, (shape.left.zero_point, shape.right.zero_point))
+
+
+def _generate_s16(layer: MatmulLayer, extension: Extension) -> Generated | None:
+    if extension != "EK_HELIUM":
+        return None
+    shape, factor = layer.shape, layer.factor
+    sizes = shape.batches, shape.rows, shape.tile.channels
+    steps = shape.batch_step, shape.tile.rows[1], shape.tile.channel_step
+    function = matmul_s16.generate(sizes, shape.depth, *_sources(shape), steps)
+    return Generated(function, packed(words([factor.multiplier >> 16, 15 - factor.shift])))

@@ -6,14 +6,16 @@ The front end writes a float one out as ordinary operators, which can be quantiz
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.layers import Call, type_suffix
-from edgekit.compiler.ir.records import Array, Int32, Pointer, Record, RecordArray
+from edgekit.compiler.ir.records import Array, Pointer, RecordArray
 from edgekit.compiler.ir.refusals import checked_factor, refuse, refuse_scales, require_shape
 from edgekit.compiler.ir.views import View
+from edgekit.compiler.kernels.lstm import GateProduct, LstmLayer, generate_lstm, scratch_bytes
+from edgekit.compiler.kernels.sigmoid import SigmoidLayer
 from edgekit.compiler.kernels.weights import MAX_SHIFT_ROUNDING_ONCE
 from edgekit.compiler.operators.builder import Builder
 from edgekit.compiler.operators.rule import (
@@ -24,7 +26,7 @@ from edgekit.compiler.operators.rule import (
     Micro,
     OperatorRule,
 )
-from edgekit.compiler.operators.sigmoid import SigmoidLayer, sigmoid_layer
+from edgekit.compiler.operators.sigmoid import sigmoid_layer
 from edgekit.graph.model import ABSENT, Operator
 from edgekit.graph.tensor import Tensor
 
@@ -69,29 +71,6 @@ class LstmInputs:
             raise ValueError("the weights and the states do not fit the input")
         require_shape(op, tensors[op.outputs[0]], (*x.shape[:2], units))
         return found
-
-
-class GateProduct(Record, c_type="ek_lstm_product"):
-    weights: Array
-    biases: Array
-    depth: Int32
-    factor: Factor
-
-
-class LstmLayer(Record, c_type="ek_lstm_layer"):
-    products: RecordArray[GateProduct]
-    steps: Int32
-    units: Int32
-    input_step: Int32
-    output_step: Int32
-    logistic: SigmoidLayer
-    gate_tanh: SigmoidLayer
-    cell_tanh: SigmoidLayer
-    forget_factor: Factor
-    input_factor: Factor
-    output_factor: Factor
-    cell_limit: Int32
-    zero_point: Int32
 
 
 def _product(op: Operator, x: Tensor, w: Tensor, bias: Tensor | None) -> GateProduct:
@@ -156,8 +135,12 @@ def _lower(builder: Builder, op: Operator) -> None:
             cell_limit=int(min(clip / cell.scale, 32767)) if clip > 0 else 32768,
             zero_point=hidden.zero_point,
         )
+        generate = partial(generate_lstm, layer, inputs[0], inputs[1])
         return Call(
-            f"ek_lstm_{type_suffix(y.dtype)}", (Pointer(layer), *inputs, output), scratch=2 * len(GATES) * units
+            f"ek_lstm_{type_suffix(y.dtype)}",
+            (Pointer(layer), *inputs, output),
+            scratch_bytes(units, inputs[0]),
+            generate=generate,
         )
 
     source, output = builder.contiguous(builder.view(found.x)), builder.result(op.outputs[0])

@@ -2,13 +2,17 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.fixedpoint import Factor
-from edgekit.compiler.ir.layers import type_suffix
+from edgekit.compiler.ir.layers import Extension, Generated, type_suffix
 from edgekit.compiler.ir.records import Macro, Pointer
 from edgekit.compiler.ir.refusals import checked_factor, refuse, require_equal_scales, require_shape
 from edgekit.compiler.ir.views import View
+from edgekit.compiler.kernels.assembly.dsp import pool as dsp_pool
+from edgekit.compiler.kernels.assembly.helium import pool as helium_pool
+from edgekit.compiler.kernels.assembly.pooling import PoolShape
 from edgekit.compiler.kernels.elementwise import Contiguous
 from edgekit.compiler.kernels.pool import AVERAGE, MAX, MEAN, SUM, PoolAxis, PoolLayer
 from edgekit.compiler.kernels.windows import Axis, axes_of
@@ -98,8 +102,18 @@ def _add_pool(
         low=float(low),
         high=float(high),
     )
-    bind = Contiguous(f"ek_pool_{type_suffix(y.dtype)}", (Pointer(layer),), in_place=False)
+    bind = Contiguous(
+        f"ek_pool_{type_suffix(y.dtype)}", (Pointer(layer),), in_place=False, generate=partial(_generate, layer)
+    )
     builder.add(op.name.lower().removesuffix("_2d"), bind, [view], builder.result(op.outputs[0]))
+
+
+def _generate(layer: PoolLayer, x: View, y: View, extension: Extension) -> Generated | None:
+    is_aligned = not any(n % 4 for n in (x.start, y.start, layer.channels * y.itemsize))
+    shape = PoolShape(layer, y.itemsize, is_aligned)
+    if y.buffer.dtype.kind == "f" or not shape.can_be_generated:
+        return None
+    return Generated((helium_pool if extension == "EK_HELIUM" else dsp_pool).generate(shape))
 
 
 def _micro_reduction_scratch(op: Operator, inputs: Sequence[Tensor], output: Tensor) -> list[int]:

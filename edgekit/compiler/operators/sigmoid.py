@@ -9,9 +9,10 @@ import numpy as np
 
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.fixedpoint import Factor
-from edgekit.compiler.ir.records import Array, Int32, Pointer, Record
+from edgekit.compiler.ir.records import Array, Pointer
 from edgekit.compiler.ir.refusals import checked_factor, refuse, refuse_scales
-from edgekit.compiler.kernels.elementwise import Contiguous
+from edgekit.compiler.kernels.elementwise import Contiguous, from_formulas
+from edgekit.compiler.kernels.sigmoid import SigmoidLayer
 from edgekit.compiler.operators.builder import Builder
 from edgekit.compiler.operators.elementwise import add_unary, lower_float_function
 from edgekit.compiler.operators.mul import product_factor
@@ -19,14 +20,6 @@ from edgekit.compiler.operators.real import tf
 from edgekit.compiler.operators.rule import Micro, OperatorRule, Scales
 from edgekit.graph.model import Graph, Operator
 from edgekit.graph.tensor import Tensor
-
-
-class SigmoidLayer(Record, c_type="ek_sigmoid_layer"):
-    curve: Array
-    count: Int32
-    multiplier: Int32
-    shift: Int32
-    factor: Factor
 
 
 def with_silu(graph: Graph) -> tuple[Operator, ...]:
@@ -92,7 +85,10 @@ def _lower(builder: Builder, op: Operator) -> None:
     if y.is_float:
         lower_float_function(builder, op)
     else:
-        add_unary(builder, op, Contiguous(f"ek_{op.name.lower()}_s16", (Pointer(sigmoid_layer(op, x, y)),)))
+        name, layer = op.name.lower(), sigmoid_layer(op, x, y)
+        add_unary(
+            builder, op, Contiguous(f"ek_{name}_s16", (Pointer(layer),), generate=from_formulas(layer.formulas(name)))
+        )
 
 
 RULES = (

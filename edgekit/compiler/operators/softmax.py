@@ -7,8 +7,10 @@ import numpy as np
 
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.fixedpoint import Factor
+from edgekit.compiler.ir.layers import Extension, Generated
 from edgekit.compiler.ir.records import Array, Int32, Pointer, Record
 from edgekit.compiler.ir.refusals import checked_factor, refuse, refuse_scales
+from edgekit.compiler.kernels.assembly.helium import softmax as helium_softmax
 from edgekit.compiler.kernels.elementwise import Contiguous
 from edgekit.compiler.operators.builder import Builder
 from edgekit.compiler.operators.elementwise import add_unary
@@ -52,7 +54,9 @@ def _lower(builder: Builder, op: Operator) -> None:
         if (y.scale, y.zero_point) != (1 / 256, -128):
             raise refuse_scales(op)
         layer = Int8SoftmaxLayer(exps=_int8_exponentials(op, x), rows=rows, count=count)
-        bind = Contiguous("ek_softmax_s8", (Pointer(layer),))
+        bind = Contiguous(
+            "ek_softmax_s8", (Pointer(layer),), generate=lambda x, y, extension: _generate(layer, extension)
+        )
     else:
         if abs(y.scale * 32768 - 1) > 1e-3 or x.zero_point or y.zero_point:
             raise refuse_scales(op)
@@ -61,6 +65,12 @@ def _lower(builder: Builder, op: Operator) -> None:
         int16_layer = Int16SoftmaxLayer(exps=exps, reciprocals=reciprocals, rows=rows, count=count, factor=factor)
         bind = Contiguous("ek_softmax_s16", (Pointer(int16_layer),))
     add_unary(builder, op, bind)
+
+
+def _generate(layer: Int8SoftmaxLayer, extension: Extension) -> Generated | None:
+    if extension != "EK_HELIUM" or layer.count > helium_softmax.MAX_COUNT:
+        return None
+    return Generated(helium_softmax.generate(layer.rows, layer.count), tables=(layer.exps,))
 
 
 def _int8_exponentials(op: Operator, x: Tensor) -> Array:

@@ -18,7 +18,8 @@ EK_FUNCTION void ek_fill(int32_t byte, int32_t bytes, int32_t lines, int32_t ste
 #if EK_HELIUM
         __asm__ volatile("vdup.8 q0, %[byte]\n"
                          "dlstp.8 lr, %[bytes]\n"
-                         "1: vstrb.8 q0, [%[line]], #16\n"
+                         "1:\n"
+                         "vstrb.8 q0, [%[line]], #16\n"
                          "letp lr, 1b"
                          : [line] "+r"(line)
                          : [byte] "r"(byte), [bytes] "r"(bytes)

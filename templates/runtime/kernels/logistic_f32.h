@@ -2,11 +2,9 @@
 #ifndef EK_LOGISTIC_F32_H
 #define EK_LOGISTIC_F32_H
 
-#include <math.h>
-
-#include "parts/unary_f32.h"
+#include "parts/exponential_f32.h"
 
 /* parts/unary_f32.h describes the parameters. */
-EK_UNARY_F32(ek_logistic_f32, 1 / (1 + expf(-ek_clamp_f32(x, -80, 80))))
+EK_UNARY_VECTORS(ek_logistic_f32, ek_over_one_plus_exponential(ek_splat(1.0f), ek_mul_n(x, -1.0f)))
 
 #endif

@@ -4,6 +4,6 @@
 
 #include "parts/unary_f32.h"
 
-EK_UNARY_F32(ek_square_f32, x * x)
+EK_UNARY_F32(ek_square_f32, x *x)
 
 #endif

@@ -15,7 +15,8 @@ EK_FUNCTION void ek_table(const int8_t *table, int32_t count, const void *input,
 #if EK_HELIUM
     __asm__ volatile("vmov.i8 q2, #128\n"
                      "dlstp.8 lr, %[count]\n"
-                     "1: vldrb.8 q0, [%[input]], #16\n"
+                     "1:\n"
+                     "vldrb.8 q0, [%[input]], #16\n"
                      "veor q0, q0, q2\n"
                      "vldrb.u8 q1, [%[table], q0]\n"
                      "vstrb.8 q1, [%[output]], #16\n"

@@ -7,9 +7,7 @@
 /* b is the input with the larger scale. It is rescaled by a power of two, and so without rounding:
 
        x   = scale((a << bits) + a_offset, a's factor), where bits is 20 for int8 and 15 for int16
-       out = scale(a_sign * x + b * b_up + b_offset, the output's factor) + zero_point
-
-   The Helium code loads the members in this order. */
+       out = scale(a_sign * x + b * b_up + b_offset, the output's factor) + zero_point */
 typedef struct {
     const ek_lines *shape; /* where the operands lie */
     int32_t a_multiplier;  /* of a's factor */
@@ -25,40 +23,9 @@ typedef struct {
     int32_t zero_point;    /* of the output */
 } ek_add_layer;
 
-/* clang-format off */
-#define EK_ADD_LOOP(width, bytes, before, between, after)                                                              \
-    __asm__ volatile("ldm %[fields]!, {r5, r6, r8}\n vdup.32 q2, r5\n vdup.32 q3, r6\n vdup.32 q4, r8\n"               \
-                     "ldm %[fields]!, {r5, r6, r8}\n vdup.32 q5, r5\n vdup.32 q6, r6\n vdup.32 q7, r8\n"               \
-                     "ldm %[fields], {r5, r6, r8, r10, r12}\n movs %[fields], #1\n"                                    \
-                     "dlstp.32 lr, %[count]\n"                                                                         \
-                     "1: vldr" width ".s32 q0, [%[a]], #" bytes "\n" before                                            \
-                     EK_SCALE("q0", "q2", "%[fields]", "r5")                                                           \
-                     "vldr" width ".s32 q1, [%[b]], #" bytes "\n"                                                      \
-                     "vmul.i32 q0, q0, r6\n vmla.s32 q0, q1, r8\n" between                                             \
-                     EK_SCALE("q0", "q3", "%[fields]", "r10") after "vmax.s32 q0, q0, q4\n vmin.s32 q0, q0, q5\n"      \
-                     "vstr" width ".32 q0, [%[out]], #" bytes "\n"                                                     \
-                     "letp lr, 1b"                                                                                     \
-                     : [a] "+l"(a), [b] "+l"(b), [out] "+l"(out), [fields] "+l"(fields)                                \
-                     : [count] "r"(count)                                                                              \
-                     : "r5", "r6", "r8", "r10", "r12", "q0", "q1", "q2", "q3", "q4", "q5", "q6", "q7", "lr", "cc",     \
-                       "memory")
-/* clang-format on */
-
 EK_INLINE void ek_add_line(const ek_add_layer *layer, const int8_t *a, const int8_t *b, int8_t *out, int32_t count,
                            int size)
 {
-#if EK_HELIUM
-    if (layer->shift < 0) {
-        const int32_t *fields = &layer->a_multiplier;
-        if (size == 2) {
-            EK_ADD_LOOP("h", "8", "vshl.s32 q0, q0, #15\n", "", "");
-        } else {
-            EK_ADD_LOOP("b", "4", "vshl.s32 q0, q0, #20\n vadd.i32 q0, q0, q6\n", "vadd.i32 q0, q0, q7\n",
-                        "vadd.i32 q0, q0, r12\n");
-        }
-        return;
-    }
-#endif
     const ek_add_layer l = *layer;
     const ek_factor a_factor = {l.a_multiplier, l.a_shift};
     const ek_factor factor = {l.multiplier, l.shift};

@@ -22,13 +22,6 @@ typedef float EK_MAY_ALIAS ek_f32;
    C function leaves the frame pointers r7 and r11 alone too, and needs at most ten registers besides lr.
    Where some operands must be in low registers ("l"), others ask for high ones ("h"), or gcc may use up the low. */
 
-/* The predicate register's name in a clobber list. */
-#if defined(__clang__)
-#define EK_VPR "cc" /* clang has no name for it, and uses it only within the loops that it vectorizes itself */
-#else
-#define EK_VPR "p0"
-#endif
-
 /* A function that is all assembly. It has no frame, so the compiler must add no canary, counter or call to it. */
 #if EK_HAS_ATTRIBUTE(no_stack_protector)
 #define EK_NO_CANARY __attribute__((no_stack_protector))
@@ -115,15 +108,6 @@ EK_INLINE int32_t ek_scale_rounding_once(int64_t x, ek_factor f)
 #endif
 }
 
-/* ek_scale on Helium, for a shift of at most 0. With fix = 1, vqdmlah takes 1 from each negative lane, which turns
-   vrshl's rounding of halves up into rounding away from zero. For a shift of 0, fix must be 0. */
-/* clang-format off */
-#define EK_SCALE(q, multiplier, fix, shift)                                                                            \
-    "vqrdmulh.s32 " q ", " q ", " multiplier "\n"                                                                      \
-    "vqdmlah.s32 " q ", " q ", " fix "\n"                                                                              \
-    "vrshl.s32 " q ", " shift "\n"
-/* clang-format on */
-
 #if EK_DSP
 /* The address must be a multiple of 4. */
 EK_INLINE int32_t ek_word_at(const void *bytes)
@@ -135,21 +119,28 @@ EK_INLINE int32_t ek_word_at(const void *bytes)
 EK_INLINE void ek_pairs(const int8_t *four, int size, int32_t *even, int32_t *odd)
 {
     if (size == 1) {
-        __asm__("sxtb16 %0, %2\n sxtb16 %1, %2, ror #8" : "=&r"(*even), "=r"(*odd) : "r"(ek_word_at(four)));
+        __asm__("sxtb16 %0, %2\n"
+                "sxtb16 %1, %2, ror #8"
+                : "=&r"(*even), "=r"(*odd)
+                : "r"(ek_word_at(four)));
     } else {
-        __asm__("pkhbt %0, %2, %3, lsl #16\n pkhtb %1, %3, %2, asr #16"
+        __asm__("pkhbt %0, %2, %3, lsl #16\n"
+                "pkhtb %1, %3, %2, asr #16"
                 : "=&r"(*even), "=r"(*odd)
                 : "r"(ek_word_at(four)), "r"(ek_word_at(four + 4)));
     }
 }
 
-/* Adds to `sum` the dot product of such pairs and four int8 weights. */
-EK_INLINE int32_t ek_dot_four(int32_t even, int32_t odd, const int8_t *weights, int32_t sum)
+/* Adds to `sum` the dot product of such pairs and four weights of `size` bytes. */
+EK_INLINE int32_t ek_dot_four(int32_t even, int32_t odd, const int8_t *weights, int32_t sum, int size)
 {
     int32_t a;
     int32_t b;
-    ek_pairs(weights, 1, &a, &b);
-    __asm__("smlad %0, %1, %2, %0\n smlad %0, %3, %4, %0" : "+&r"(sum) : "r"(even), "r"(a), "r"(odd), "r"(b));
+    ek_pairs(weights, size, &a, &b);
+    __asm__("smlad %0, %1, %2, %0\n"
+            "smlad %0, %3, %4, %0"
+            : "+&r"(sum)
+            : "r"(even), "r"(a), "r"(odd), "r"(b));
     return sum;
 }
 #endif

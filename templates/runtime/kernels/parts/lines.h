@@ -24,18 +24,4 @@ typedef struct {
         }                                                                                                              \
     }
 
-/* Helium: a line in lanes of 32 bits. `steps` turns q0 and q1 into q0. */
-/* clang-format off */
-#define EK_BINARY_LOOP(width, bytes, steps, ...)                                                                       \
-    __asm__ volatile("dlstp.32 lr, %[count]\n"                                                                         \
-                     "1: vldr" width ".s32 q0, [%[a]], #" bytes "\n"                                                   \
-                     "vldr" width ".s32 q1, [%[b]], #" bytes "\n" steps                                                \
-                     "vstr" width ".32 q0, [%[out]], #" bytes "\n"                                                     \
-                     "letp lr, 1b"                                                                                     \
-                     : [a] "+&l"(a), [b] "+&l"(b), [out] "+&l"(out)                                                    \
-                     : [count] "r"(count), __VA_ARGS__                                                                 \
-                     : "q0", "q1", "lr", "memory")
-#define EK_VECTOR(name, value) [name] "w"(vdupq_n_s32(value))
-/* clang-format on */
-
 #endif

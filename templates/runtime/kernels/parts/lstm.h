@@ -78,7 +78,7 @@ EK_INLINE void ek_lstm_step(const ek_lstm_layer *layer, const void *x, void *hid
 }
 
 /* Runs layer->steps frames of `input`, and writes the hidden state after each to `output`.
-   `hidden` and `cell` are the states. `scratch` has 8 bytes for each unit. */
+   `hidden` and `cell` are the states. `scratch` has at least 8 bytes for each unit. */
 EK_INLINE void ek_lstm(const ek_lstm_layer *layer, const void *input, void *hidden, void *cell, void *output,
                        void *scratch, int size)
 {

@@ -16,30 +16,6 @@ typedef struct {
 /* Multiplies one row of int16 by all columns. EK_MATMUL_ROW_S16(name, depth) defines one for a depth of up to 56. */
 typedef void ek_matmul_row_s16(const int8_t *x, const int8_t *w, int8_t *out, const ek_matmul_columns *c);
 
-#if EK_HELIUM
-/* The row stays in q0 to q6. Its last vector is loaded under a predicate, as is each column's. */
-/* clang-format off */
-#define EK_EACH_VECTOR(to, from, then)                                                                                 \
-    ".irp n, 0, 1, 2, 3, 4, 5, 6\n"                                                                                    \
-    ".if 8 * \\n + 8 <= .Ldepth\n vldrh.16 " to ", [" from ", #16 * \\n]\n"                                            \
-    ".elseif 8 * \\n < .Ldepth\n vpst\n vldrht.16 " to ", [" from ", #16 * \\n]\n .endif\n" then ".endr\n"
-#define EK_MATMUL_ROW_S16(name, depth)                                                                                       \
-    EK_NAKED void name(EK_UNUSED const int8_t *x, EK_UNUSED const int8_t *w, EK_UNUSED int8_t *out,                    \
-                       EK_UNUSED const ek_matmul_columns *c)                                                             \
-    {                                                                                                                  \
-        __asm__(".set .Ldepth, " #depth "\n"                                                                           \
-                "push {r4-r8, r10, r11, lr}\n vpush {d8-d15}\n movs r4, #.Ldepth & 7\n vctp.16 r4\n"                   \
-                EK_EACH_VECTOR("q\\n", "r0", "")                                                                       \
-                "ldm r3, {r4-r8}\n dls lr, r4\n"                                                                       \
-                "1:\n" EK_EACH_VECTOR("q7", "r1",                                                                      \
-                    ".if \\n == 0\n vmlalv.s16 r10, r11, q0, q7\n"                                                     \
-                    ".elseif 8 * \\n < .Ldepth\n vmlalva.s16 r10, r11, q\\n, q7\n .endif\n")                           \
-                "add r1, r5\n umull r0, r3, r10, r7\n mla r3, r11, r7, r3\n sqrshrl r0, r3, #64, r8\n"                 \
-                "ssat r0, #16, r0\n strh r0, [r2]\n add r2, r6\n le lr, 1b\n"                                          \
-                "vpop {d8-d15}\n pop {r4-r8, r10, r11, pc}");                                                          \
-    }
-/* clang-format on */
-#else
 #define EK_MATMUL_ROW_S16(name, depth)                                                                                 \
     EK_FUNCTION void name(const int8_t *x, const int8_t *w, int8_t *out, const ek_matmul_columns *columns)             \
     {                                                                                                                  \
@@ -50,7 +26,6 @@ typedef void ek_matmul_row_s16(const int8_t *x, const int8_t *w, int8_t *out, co
             ek_put(out + i * c.out_step, 0, 2, ek_saturate_s16(ek_scale_rounding_once(sum, factor)));                  \
         }                                                                                                              \
     }
-#endif
 
 typedef struct {
     ek_matmul_shape shape;  /* where the operands lie */

@@ -15,7 +15,8 @@ EK_INLINE void ek_move(int8_t *to, const int8_t *from, int32_t bytes)
 {
 #if EK_HELIUM
     __asm__ volatile("dlstp.8 lr, %[bytes]\n"
-                     "1: vldrb.8 q0, [%[from]], #16\n"
+                     "1:\n"
+                     "vldrb.8 q0, [%[from]], #16\n"
                      "vstrb.8 q0, [%[to]], #16\n"
                      "letp lr, 1b"
                      : [to] "+r"(to), [from] "+r"(from)
@@ -26,20 +27,6 @@ EK_INLINE void ek_move(int8_t *to, const int8_t *from, int32_t bytes)
 #endif
 }
 
-/* clang-format off */
-#define EK_GATHER_LINE(load, store)                                                                                    \
-    __asm__ volatile("movs %[first], #0\n"                                                                             \
-                     "vidup.u32 q1, %[first], #1\n"                                                                    \
-                     "vmul.i32 q1, q1, %[step]\n"                                                                      \
-                     "dlstp.32 lr, %[count]\n"                                                                         \
-                     "1: " load " q0, [%[from], q1]\n"                                                                 \
-                     "add %[from], %[from], %[step], lsl #2\n" store "\n"                                              \
-                     "letp lr, 1b"                                                                                     \
-                     : [to] "+&l"(to), [from] "+&r"(from), [first] "=&Te"(first)                                       \
-                     : [step] "r"(loop.from_step), [count] "r"(loop.count)                                             \
-                     : "q0", "q1", "lr", "cc", "memory")
-/* clang-format on */
-
 /* Runs one loop of a copy, over elements of `size` bytes: 1, 2 or 4. */
 EK_INLINE void ek_copy_line(int8_t *to, const int8_t *from, ek_loop loop, int size)
 {
@@ -49,11 +36,27 @@ EK_INLINE void ek_copy_line(int8_t *to, const int8_t *from, ek_loop loop, int si
     }
 #if EK_HELIUM
     if (loop.to_step == size && size < 4) {
-        uint32_t first;
+        const uint32x4_t offsets = vmulq_n_u32(vidupq_n_u32(0, 1), (uint32_t)loop.from_step);
         if (size == 1) {
-            EK_GATHER_LINE("vldrb.u32", "vstrb.32 q0, [%[to]], #4");
+            __asm__ volatile("dlstp.32 lr, %[count]\n"
+                             "1:\n"
+                             "vldrb.u32 q0, [%[from], %q[offsets]]\n"
+                             "add %[from], %[from], %[step], lsl #2\n"
+                             "vstrb.32 q0, [%[to]], #4\n"
+                             "letp lr, 1b\n"
+                             : [to] "+&l"(to), [from] "+&r"(from)
+                             : [step] "r"(loop.from_step), [count] "r"(loop.count), [offsets] "w"(offsets)
+                             : "q0", "lr", "memory");
         } else {
-            EK_GATHER_LINE("vldrh.u32", "vstrh.32 q0, [%[to]], #8");
+            __asm__ volatile("dlstp.32 lr, %[count]\n"
+                             "1:\n"
+                             "vldrh.u32 q0, [%[from], %q[offsets]]\n"
+                             "add %[from], %[from], %[step], lsl #2\n"
+                             "vstrh.32 q0, [%[to]], #8\n"
+                             "letp lr, 1b\n"
+                             : [to] "+&l"(to), [from] "+&r"(from)
+                             : [step] "r"(loop.from_step), [count] "r"(loop.count), [offsets] "w"(offsets)
+                             : "q0", "lr", "memory");
         }
         return;
     }

@@ -17,25 +17,28 @@ EK_INLINE int32_t ek_leading_zeros(int32_t positive)
 #endif
 }
 
-/* clang-format off */
-#define EK_LARGEST_LOOP(bits, load)                                                                                    \
-    __asm__("dlstp." bits " lr, %[count]\n"                                                                            \
-            "1:" load " q0, [%[x]], #16\n"                                                                             \
-            "vmaxv.s" bits " %[largest], q0\n"                                                                         \
-            "letp lr, 1b"                                                                                              \
-            : [largest] "+&r"(largest), [x] "+&r"(x)                                                                   \
-            : [count] "r"(count)                                                                                       \
-            : "q0", "lr", "memory")
-/* clang-format on */
-
 EK_INLINE int32_t ek_largest(const int8_t *x, int32_t count, int size)
 {
     int32_t largest = size == 1 ? INT8_MIN : INT16_MIN;
 #if EK_HELIUM
     if (size == 1) {
-        EK_LARGEST_LOOP("8", "vldrb.8");
+        __asm__("dlstp.8 lr, %[count]\n"
+                "1:\n"
+                "vldrb.8 q0, [%[x]], #16\n"
+                "vmaxv.s8 %[largest], q0\n"
+                "letp lr, 1b\n"
+                : [largest] "+&r"(largest), [x] "+&r"(x)
+                : [count] "r"(count)
+                : "q0", "lr", "memory");
     } else {
-        EK_LARGEST_LOOP("16", "vldrh.16");
+        __asm__("dlstp.16 lr, %[count]\n"
+                "1:\n"
+                "vldrh.16 q0, [%[x]], #16\n"
+                "vmaxv.s16 %[largest], q0\n"
+                "letp lr, 1b\n"
+                : [largest] "+&r"(largest), [x] "+&r"(x)
+                : [count] "r"(count)
+                : "q0", "lr", "memory");
     }
 #else
     for (int32_t i = 0; i < count; i++) {
