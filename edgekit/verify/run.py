@@ -20,11 +20,14 @@ from edgekit.material.frames import KEPT_FRAMES, Frames, read_sequences
 from edgekit.models.stream import start_stream
 from edgekit.profile import WorstCall, sample_calls, worst_call
 from edgekit.runners.base import frame_count
+from edgekit.runners.board import BoardRunner
 from edgekit.runners.emulator import EmulatorRunner
 from edgekit.runners.host import HostContext, HostRunner
+from edgekit.runners.link import DEFAULT_BAUD
 from edgekit.runners.litert import LiteRTStreamRunner
 from edgekit.runners.micro import MicroRunner
 from edgekit.verify import closed_loop, exactness, inside, metrics, quality, structure
+from edgekit.verify.board import board_checks
 from edgekit.verify.conditions import Condition, builtin_conditions, own_conditions
 from edgekit.verify.original import against_original
 from edgekit.verify.result import Check, Outcome, Verdict, judged
@@ -49,6 +52,8 @@ def verify(
     clean: Paths = (),
     frames: Frames | None = None,
     emulate: bool = False,
+    board: str | None = None,
+    baud: int = DEFAULT_BAUD,
     progress: Progress = lambda label, share: None,
 ) -> Verdict:
     """What `edgekit verify` does, without the report. A failed check is in the verdict; bad input raises."""
@@ -63,7 +68,14 @@ def verify(
         conditions = own_conditions(as_paths(audio), as_paths(clean), info.sample_rate)
     elif info:
         conditions = builtin_conditions(info.sample_rate)
-    return _Verifier(bundle, frames, progress).run(conditions, bool(audio), emulate)
+    verifier = _Verifier(bundle, frames, progress)
+    # The board comes first, so that a wrong port is reported at once. An edited bundle is not run there either.
+    on_board = []
+    if board is not None and not bundle.changes():
+        on_board = verifier.on_board(board, baud, conditions[0] if audio else None)
+    verdict = verifier.run(conditions, bool(audio), emulate)
+    verdict.checks += on_board
+    return verdict
 
 
 class _Verifier:
@@ -203,8 +215,7 @@ class _Verifier:
         if (audio := self.manifest.audio) and runner.sources.has_stream:
             hops = min(_EXACT_HOPS, frame_count(self.frames))
             samples = sample_audio(audio.sample_rate, audio.hop)[: hops * audio.hop]
-            is_float = any(tensor.is_float for tensor in read_graph(self.bundle.network).tensors)
-            outcomes.append(exactness.same_audio(runner, self.host, samples, is_float))
+            outcomes.append(exactness.same_audio(runner, self.host, samples, self.bundle.has_floats))
         for status, detail in outcomes:
             if status != "pass":
                 raise CheckError(f"{core}: {detail}")
@@ -216,6 +227,10 @@ class _Verifier:
         if worst.cycles is None:
             return "pass", f"{passed} a call. {worst.note}"
         return "pass", f"{passed} and {worst.cycles:,} modelled cycles a call"
+
+    def on_board(self, port: str, baud: int, recordings: Condition | None) -> list[Check]:
+        with BoardRunner(self.bundle.c_sources, port, baud) as board:
+            return board_checks(board, self.bundle, lambda: self.host, lambda: self.frames, recordings, self.progress)
 
     def real_time(self) -> Outcome:
         return structure.real_time(self.bundle, self.worst_call)
