@@ -60,7 +60,10 @@ def _function(shape: MatmulShape) -> Assembly:
         *tile.take_arguments(),
         Access("ldm {word0, word1, word2, word3}", "weights", HEADER_BYTES),
         f"strd word0, word1, {frame['left_zero']}",
-        *("mov weights, im2col", *add("weights", tile.groups * tile.group_bytes), Holds("weights"), "movw word0, #0"),
+        "mov weights, im2col",
+        *add("weights", tile.groups * tile.group_bytes),
+        Holds("weights"),
+        "movw word0, #0",
         *loop(constants, product.channels, "count", weights=tile.channel_bytes),
         *loop(plane, product.planes, frame.counter("planes", product.planes, "spare")),
     ]

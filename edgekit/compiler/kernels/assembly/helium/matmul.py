@@ -67,7 +67,9 @@ def _function(shape: MatmulShape) -> Assembly:
         Access("ldrd spare, zero", "weights", HEADER_BYTES),
         f"strd spare, zero, {FRAME['left_zero']}",
         *loads,
-        *("mov weights, im2col", *add("weights", tile.position(0, tile.rows)), Holds("weights")),
+        "mov weights, im2col",
+        *add("weights", tile.position(0, tile.rows)),
+        Holds("weights"),
         *low_overhead_loop(stores, tile.blocks, weights=tile.block_bytes),
         *loop(plane, product.planes, FRAME.counter("planes", product.planes, "spare"), output=product.output_steps[0]),
     ]
