@@ -28,7 +28,7 @@ def _bind_gather(inputs: Sequence[View], output: View) -> Call | None:
     positions = inputs[0].index.ravel()
     run = math.gcd(len(positions), *(np.flatnonzero(np.diff(positions) != 1) + 1).tolist())
     offsets = ((positions[::run] - positions[0]) * output.itemsize).astype(np.int32)
-    return Call("ek_gather", (Array("offsets", offsets), len(offsets), run * output.itemsize, inputs[0], output))
+    return Call("ek_copy_runs", (Array("offsets", offsets), len(offsets), run * output.itemsize, inputs[0], output))
 
 
 def _copy_picked(builder: Builder, op: Operator, source: View, move: Move) -> None:

@@ -5,7 +5,7 @@
 #include "parts/arithmetic.h"
 
 /* Run i has `bytes` bytes, and starts offsets[i] bytes from `input`. The `runs` are written one after another. */
-EK_FUNCTION void ek_gather(const int32_t *offsets, int32_t runs, int32_t bytes, const void *input, void *output)
+EK_FUNCTION void ek_copy_runs(const int32_t *offsets, int32_t runs, int32_t bytes, const void *input, void *output)
 {
     for (int32_t i = 0; i < runs; i++) {
         ek_copy_bytes((int8_t *)output + i * bytes, (const int8_t *)input + offsets[i], (size_t)bytes);
