@@ -70,7 +70,7 @@ def test_changing_todays_code_changes_no_verdict(released, data, tmp_path, monke
 def test_verify_fails_a_bundle_that_cannot_keep_up(bundle, data, tmp_path):
     file = copy_of(bundle, tmp_path).path / "manifest.json"
     manifest = json.loads(file.read_text())
-    manifest["target"]["clocks_mhz"] = [12, 20]
+    manifest["target"]["clocks_mhz"] = [6, 12]
     file.write_text(json.dumps(manifest))
     checks = verify(file, audio=min((data / "audio/pairs/noisy").iterdir())).checks
     assert [check.name for check in checks if check.status == "fail"] == ["Real time"]
