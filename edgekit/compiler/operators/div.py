@@ -1,6 +1,6 @@
 """DIV."""
 
-import numpy as np
+import math
 
 from edgekit.compiler.ir import fixedpoint as fx
 from edgekit.compiler.ir.fixedpoint import Factor
@@ -26,9 +26,7 @@ class DivLayer(Record, c_type="ek_div_layer"):
 
 def _lower(builder: Builder, op: Operator) -> None:
     a, b, y = builder.operands(op, 2)
-    with np.errstate(all="ignore"):
-        real = float(np.float32(a.scale) / (np.float32(b.scale) * np.float32(y.scale)))
-    factor = checked_factor(op, real, max_shift=22)
+    factor = checked_factor(op, a.scale / (b.scale * y.scale or math.nan), max_shift=22)
     low, high = fx.activation_range(op.fused_activation, y)
 
     def layer_for(shape: Pointer[Lines]) -> DivLayer:

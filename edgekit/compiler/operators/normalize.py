@@ -1,5 +1,6 @@
 """SQUARED_DIFFERENCE and RSQRT, of which layer normalization is made, and L2_NORMALIZATION."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -67,7 +68,7 @@ def _lower_rsqrt(builder: Builder, op: Operator) -> None:
     if y.is_float:
         lower_float_function(builder, op)
         return
-    real = 1 / float(np.sqrt(np.float32(x.scale)) * np.float32(y.scale) or np.nan)
+    real = 1 / (math.sqrt(x.scale) * y.scale or math.nan)
     factor = checked_factor(op, real / 2**_RSQRT_BITS, max_shift=10)
     if factor == Factor.of(0):
         raise refuse_scales(op)
