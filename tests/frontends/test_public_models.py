@@ -1,4 +1,4 @@
-"""Public models, from the command line. tools/bench.py runs the integer ones on both emulated cores as well."""
+"""Public models, from the command line."""
 
 import numpy as np
 import onnxruntime
