@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from edgekit.export.pipeline import convert
 from edgekit.graph.scales import portable_difference, portable_range
+from edgekit.quantize.policy import FOR_PRESETS
 from edgekit.quantize.refit import _round_matrix
 from edgekit.quantize.run import quantize
 from edgekit.runners import LiteRTStreamRunner
@@ -47,5 +48,5 @@ def test_a_difference_whose_scales_are_all_powers_of_two_runs_at_16_bits():
     a, b = (keras.Input((8,), 1, name=name) for name in "ab")
     reference = convert(keras.Model({"a": a, "b": b}, {"y": keras.ops.tanh(a) - keras.ops.tanh(b)}))
     frames = dict(zip("ab", np.random.default_rng(0).normal(0, 8, (2, 200, 1, 8)).astype(np.float32), strict=True))
-    found = LiteRTStreamRunner(quantize(reference, [frames], 16)).run_real(frames)["y"]
+    found = LiteRTStreamRunner(next(quantize(reference, [frames], 16, FOR_PRESETS))).run_real(frames)["y"]
     np.testing.assert_allclose(found, np.tanh(frames["a"]) - np.tanh(frames["b"]), atol=0.01)
