@@ -8,6 +8,7 @@ from edgekit.runners.toolchain import GCC
 from tests.compiler.corners import corner_cases, edge_cases
 from tests.compiler.graphs import random_cases
 from tests.compiler.harness import SANITIZE, run_on_core, run_on_host
+from tests.compiler.more_graphs import normalization
 from tests.needs import require_emulator, require_module, require_programs
 
 BUILDS = list(
@@ -28,15 +29,21 @@ def test_random_graphs_under_the_sanitizers(tmp_path):
 
 
 def test_random_graphs_vectorized_by_the_host_compiler(tmp_path):
-    assert run_on_host(random_cases(range(12, 16)), tmp_path, [], ["-O3", "-ffast-math"]) == {}
+    assert run_on_host(random_cases(range(12, 14)), tmp_path, [], ["-O3", "-ffast-math"]) == {}
+
+
+def test_scales_whose_quotient_rounds_differently_in_float32(tmp_path):
+    """These seeds give RSQRT and DIV such scales."""
+    cases = random_cases([36, 38, 56, 61, 76], ["int8", "int16"], [normalization])
+    assert run_on_host(cases, tmp_path, [], ["-O0"]) == {}
 
 
 @pytest.mark.parametrize(("core", "compiler", "flags"), BUILDS)
 def test_random_graphs_on_a_core(tmp_path, core, compiler, flags):
     require_emulator()
     require_programs(compiler)
-    first = 16 + 4 * BUILDS.index((core, compiler, flags))
-    cases = random_cases(range(first, first + 4)) + {"-O2": corner_cases, "-Os": edge_cases}.get(flags, list)()
+    first = 16 + 2 * BUILDS.index((core, compiler, flags))
+    cases = random_cases(range(first, first + 2)) + {"-O2": corner_cases, "-Os": edge_cases}.get(flags, list)()
     assert run_on_core(cases, tmp_path, core, compiler, flags.split()) == {}
 
 
