@@ -11,7 +11,7 @@
 #ifndef EK_COMPLEX_H
 #define EK_COMPLEX_H
 
-#include "rounding.h"
+#include "vector.h"
 
 #if EK_HELIUM_FLOAT
 
@@ -28,12 +28,12 @@ EK_INLINE ek_spacing ek_apart(int apart)
 
 EK_INLINE ek_vc ek_cload(const float *from)
 {
-    return vldrwq_f32(from);
+    return ek_load(from, EK_LANES);
 }
 
 EK_INLINE void ek_cstore(float *to, ek_vc z)
 {
-    vstrwq_f32(to, z);
+    ek_store(to, z, EK_LANES);
 }
 
 EK_INLINE ek_vc ek_cgather(const float *from, ek_spacing at)

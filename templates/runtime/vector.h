@@ -145,17 +145,21 @@ EK_INLINE ek_vi ek_sub_exponent(ek_vi bits, ek_vi by)
     return vmlaq_n_s32(bits, by, -(1 << 23));
 }
 
+/* Floats are loaded and stored as integers. gcc 12 believes that the float intrinsics touch only their first lane,
+   and so it moves accesses to the other lanes past them. */
 EK_INLINE ek_vf ek_load(const float *from, int count)
 {
-    return EK_FULL(count) ? vldrwq_f32(from) : vldrwq_z_f32(from, vctp32q((uint32_t)count));
+    const int32_t *const words = (const int32_t *)(const void *)from;
+    return ek_from_bits(EK_FULL(count) ? vldrwq_s32(words) : vldrwq_z_s32(words, vctp32q((uint32_t)count)));
 }
 
 EK_INLINE void ek_store(float *to, ek_vf value, int count)
 {
+    int32_t *const words = (int32_t *)(void *)to;
     if (EK_FULL(count)) {
-        vstrwq_f32(to, value);
+        vstrwq_s32(words, ek_bits(value));
     } else {
-        vstrwq_p_f32(to, value, vctp32q((uint32_t)count));
+        vstrwq_p_s32(words, ek_bits(value), vctp32q((uint32_t)count));
     }
 }
 
