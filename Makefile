@@ -8,7 +8,7 @@ demo: .venv/.installed
 	$(BIN)/python tools/demo.py "$$AUDIO"
 
 test: .venv/.installed
-	$(BIN)/pytest -n 2
+	$(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/.installed
 	$(BIN)/ruff check
