@@ -92,6 +92,12 @@ def test_profile_accounts_for_a_whole_hop_within_the_budgets(released):
         assert estimate == pytest.approx(found[key], rel=0.25), key
 
 
+def test_the_default_bundle_keeps_to_its_modelled_cycles(bundle):
+    require_emulator()
+    require_llvm()
+    assert profile(bundle, core="cortex-m55", per_layer=False).cycles <= 310_000
+
+
 @pytest.mark.parametrize(
     ("core", "compiler", "optimization", "budget"),
     [("cortex-m55", "clang-19", "s", 400_000), ("cortex-m4", "arm-none-eabi-gcc", "3", 1_900_000)],
