@@ -1,6 +1,6 @@
 /* Copies runs of bytes from places that a table lists. */
-#ifndef EK_GATHER_H
-#define EK_GATHER_H
+#ifndef EK_COPY_RUNS_H
+#define EK_COPY_RUNS_H
 
 #include "parts/arithmetic.h"
 
