@@ -38,7 +38,7 @@ EK_INLINE void ek_cstore(float *to, ek_vc z)
 
 EK_INLINE ek_vc ek_cgather(const float *from, ek_spacing at)
 {
-    return vldrwq_gather_shifted_offset_f32(from, at);
+    return vldrwq_gather_shifted_offset_f32(ek_untraced(from), at);
 }
 
 EK_INLINE void ek_cscatter(float *to, ek_spacing at, ek_vc z)
@@ -59,12 +59,12 @@ EK_INLINE ek_vc ek_cparts(float real, float imaginary)
 
 EK_INLINE ek_vc ek_cadd(ek_vc a, ek_vc b)
 {
-    return vaddq_f32(a, b);
+    return ek_add(a, b);
 }
 
 EK_INLINE ek_vc ek_csub(ek_vc a, ek_vc b)
 {
-    return vsubq_f32(a, b);
+    return ek_sub(a, b);
 }
 
 EK_INLINE ek_vc ek_cadd_i(ek_vc a, ek_vc b)
@@ -84,12 +84,12 @@ EK_INLINE ek_vc ek_cmul(ek_vc a, ek_vc b)
 
 EK_INLINE ek_vc ek_cscale(ek_vc a, float by)
 {
-    return vmulq_n_f32(a, by);
+    return ek_mul_n(a, by);
 }
 
 EK_INLINE ek_vc ek_cscale_parts(ek_vc a, ek_vc by)
 {
-    return vmulq_f32(a, by);
+    return ek_mul(a, by);
 }
 
 #else

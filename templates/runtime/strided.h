@@ -17,8 +17,10 @@
 
 typedef uint32x4_t ek_strides;
 
-#define ek_gather_s16(from, at, count) vldrhq_gather_shifted_offset_z_s32(from, at, vctp32q((uint32_t)(count)))
-#define ek_gather_s32(from, at, count) vldrwq_gather_shifted_offset_z_s32(from, at, vctp32q((uint32_t)(count)))
+#define ek_gather_s16(from, at, count) \
+    vldrhq_gather_shifted_offset_z_s32(ek_untraced(from), at, vctp32q((uint32_t)(count)))
+#define ek_gather_s32(from, at, count) \
+    vldrwq_gather_shifted_offset_z_s32(ek_untraced(from), at, vctp32q((uint32_t)(count)))
 #define ek_scatter(to, at, x) vstrwq_scatter_shifted_offset_f32(to, at, x)
 #define ek_scatter_s16(to, at, x, count) vstrhq_scatter_shifted_offset_p_s32(to, at, x, vctp32q((uint32_t)(count)))
 #define ek_scatter_s32(to, at, x, count) vstrwq_scatter_shifted_offset_p_s32(to, at, x, vctp32q((uint32_t)(count)))
@@ -33,7 +35,7 @@ EK_INLINE ek_strides ek_strides_of(int stride)
 /* The empty assembly in these two keeps the compiler from moving loads and products out of the written order. */
 EK_INLINE ek_vf ek_gather(const float *from, ek_strides at)
 {
-    ek_vf x = vldrwq_gather_shifted_offset_f32(from, at);
+    ek_vf x = vldrwq_gather_shifted_offset_f32(ek_untraced(from), at);
     __asm__ volatile("" : "+w"(x));
     return x;
 }

@@ -41,7 +41,7 @@ EK_INLINE void ek_channels_f32(const ek_rows_layer_f32 *l, const ek_f32 *x, cons
         EK_UNROLLED
         for (int v = 0; v < count / 4; v++) {
             const float32x4_t clamped = vminnmq_f32(vmaxnmq_f32(sums[v], vdupq_n_f32(l->low)), vdupq_n_f32(l->high));
-            /* Stored as integers, for the reason that ../vector.h gives at ek_load. */
+            /* Stored as integers, for the reason that ../vector/helium.h gives at ek_untraced. */
             vstrwq_s32((int32_t *)(void *)out + 4 * v, vreinterpretq_s32_f32(clamped));
         }
         return;

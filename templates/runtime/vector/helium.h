@@ -119,8 +119,22 @@ EK_INLINE ek_vi ek_sub_exponent(ek_vi bits, ek_vi by)
     return vmlaq_n_s32(bits, by, -(1 << 23));
 }
 
-/* Floats are loaded and stored as integers. gcc 12 believes that the float intrinsics touch only their first lane,
-   and so it moves accesses to the other lanes past them. */
+/* Gives `address` in a form that gcc cannot trace, so that it keeps an access there in order with all others.
+   gcc 12 misjudges the bytes that most of Helium's intrinsics touch, and then moves or drops neighbouring accesses.
+   It believes that a masked store writes every lane, and that a gather reads the 16 bytes at its base.
+   It also believes that floats, and lanes that are narrower in memory, take the bytes of only one lane. */
+#if defined(__clang__)
+#define ek_untraced(address) (address)
+#else
+EK_INLINE void *ek_untraced(const void *address)
+{
+    void *same;
+    __asm__("" : "=r"(same) : "0"(address));
+    return same;
+}
+#endif
+
+/* Floats are loaded and stored as integers, which needs no ek_untraced unless the store is masked. */
 EK_INLINE ek_vf ek_load(const float *from, int count)
 {
     const int32_t *const words = (const int32_t *)(const void *)from;
@@ -133,17 +147,19 @@ EK_INLINE void ek_store(float *to, ek_vf value, int count)
     if (EK_FULL(count)) {
         vstrwq_s32(words, ek_bits(value));
     } else {
-        vstrwq_p_s32(words, ek_bits(value), vctp32q((uint32_t)count));
+        vstrwq_p_s32(ek_untraced(words), ek_bits(value), vctp32q((uint32_t)count));
     }
 }
 
 EK_INLINE ek_vf ek_load_s16(const int16_t *from, int count)
 {
+    from = ek_untraced(from);
     return ek_float(EK_FULL(count) ? vldrhq_s32(from) : vldrhq_z_s32(from, vctp32q((uint32_t)count)));
 }
 
 EK_INLINE ek_vf ek_load_s8(const int8_t *from, int count)
 {
+    from = ek_untraced(from);
     return ek_float(EK_FULL(count) ? vldrbq_s32(from) : vldrbq_z_s32(from, vctp32q((uint32_t)count)));
 }
 
@@ -151,6 +167,7 @@ EK_INLINE void ek_store_s16(int16_t *to, ek_vf value, int count)
 {
     const ek_vi whole = ek_round(value);
     const ek_vi clamped = vreinterpretq_s32_s16(vqmovnbq_s32(vreinterpretq_s16_s32(whole), whole));
+    to = ek_untraced(to);
     if (EK_FULL(count)) {
         vstrhq_s32(to, clamped);
     } else {
@@ -161,6 +178,7 @@ EK_INLINE void ek_store_s16(int16_t *to, ek_vf value, int count)
 EK_INLINE void ek_store_s8(int8_t *to, ek_vf value, int count)
 {
     const ek_vi clamped = vshrq_n_s32(vqshlq_n_s32(ek_round(value), 24), 24);
+    to = ek_untraced(to);
     if (EK_FULL(count)) {
         vstrbq_s32(to, clamped);
     } else {
