@@ -1,12 +1,10 @@
-"""Measures the stream interface and the speech flag of a bundle, and compares its audio between builds.
+"""Measures the stream interface and the speech flag of a bundle.
 
 python -m tools.measure_stream sound BUNDLE PAIRS
 python -m tools.measure_stream band BUNDLE RECORDING...
 python -m tools.measure_stream cycles BUNDLE
-python -m tools.measure_stream builds BUNDLE RECORDING
 """
 
-import itertools
 import tempfile
 from pathlib import Path
 
@@ -15,18 +13,14 @@ import numpy as np
 import soundfile
 import soxr
 
-from edgekit.audio.files import to_pcm16
 from edgekit.audio.rates import StreamInterface
 from edgekit.bundle.folder import Bundle
 from edgekit.cycles.model import model_run
 from edgekit.enhance import Enhancer
-from edgekit.runners.emulator import EmulatorRunner
-from edgekit.runners.host import HostContext, HostRunner
-from edgekit.runners.toolchain import CORES, GCC, build_image
+from edgekit.runners.toolchain import CORES, build_image
 from tools.scoring import Scorer
 
 _PATH = click.Path(exists=True, path_type=Path)
-_DEFAULT_DIALECT = "-std=gnu17"
 # The input is a sample rate, or 0 for a plain hop. One hop of noise runs between the two marks.
 _ONE_HOP = """
 #include "board.h"
@@ -110,26 +104,6 @@ def cycles(bundle: Path) -> None:
             print(f"{core}: {plain:,} cycles a hop")
             for rate, total in zip(rates, streams, strict=True):
                 print(f"  {rate} Hz: {total - plain:+,} ({total / plain - 1:+.1%})", flush=True)
-
-
-@main.command()
-@click.argument("bundle", type=_PATH)
-@click.argument("recording", type=_PATH)
-@click.option("--seconds", default=60.0, show_default=True)
-@click.option("--levels", default="0,g,1,2,3,s", show_default=True, help="What follows -O in each build.")
-def builds(bundle: Path, recording: Path, seconds: float, levels: str) -> None:
-    """The samples in which each emulated build differs from the host's. $CC chooses a native host build."""
-    opened = Bundle.open(bundle)
-    audio = opened.manifest.audio
-    assert audio
-    samples, rate = soundfile.read(recording, dtype="float32", always_2d=True)
-    size = round(seconds * audio.sample_rate) // audio.hop * audio.hop
-    samples = np.resize(soxr.resample(samples[:, 0], rate, audio.sample_rate), size)
-    expected = to_pcm16(HostContext(HostRunner(opened.c_sources)).process_pcm(samples))
-    for core, compiler, level in itertools.product(CORES, (GCC, "clang-19"), levels.split(",")):
-        runner = EmulatorRunner(opened.c_sources, core, compiler, [_DEFAULT_DIALECT, f"-O{level}"])
-        differing = np.count_nonzero(runner.process(to_pcm16(samples)) != expected)
-        print(f"{core}, {compiler} -O{level}: {differing:,} of {size:,} samples differ", flush=True)
 
 
 if __name__ == "__main__":
