@@ -7,8 +7,9 @@ export AUDIO
 demo: .venv/.installed
 	$(BIN)/python tools/demo.py "$$AUDIO"
 
+# Each worker keeps a core busy, so further threads of NumPy or PyTorch would only spin.
 test: .venv/.installed
-	$(BIN)/pytest -n 2 --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist worksteal
 
 lint: .venv/.installed
 	$(BIN)/ruff check

@@ -21,11 +21,11 @@ def data():
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _private_cache(tmp_path_factory):
-    """Nothing that a test builds or downloads lands in the user's own cache; zig keeps its warm one."""
+def _private_cache(shared):
+    """The workers share a cache that is not the user's own; zig keeps its warm one."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("ZIG_GLOBAL_CACHE_DIR", os.environ.get("ZIG_GLOBAL_CACHE_DIR", str(user_cache_path("zig"))))
-        patch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("XDG_CACHE_HOME", str(shared("cache", Path.mkdir)))
         yield
 
 
