@@ -34,6 +34,7 @@ from edgekit.material.calibration import builtin_spectra, own_spectra
 from edgekit.material.frames import Frames, keep_frames, read_sequences
 from edgekit.models.presets import Precision
 from edgekit.quantize.policy import FOR_ANY_MODEL
+from edgekit.runners.base import frame_count
 from edgekit.runners.litert import LiteRTStreamRunner
 from edgekit.verify.closed_loop import audio_agreement
 from edgekit.verify.tensor_gate import tensor_agreement
@@ -162,7 +163,7 @@ def _one_source(calibration: Frames | Paths) -> Frames:
 
 
 def _frames_used(precision: Precision, sequences: Sequence[Values]) -> dict[str, int] | None:
-    return None if precision == "float32" else {"frames": sum(len(next(iter(each.values()))) for each in sequences)}
+    return None if precision == "float32" else {"frames": sum(map(frame_count, sequences))}
 
 
 def _check_import(

@@ -106,6 +106,10 @@ class HostRunner(CompiledRunner):
         self.library.call("harness_network", self._own.memory, frames.view(np.uint8), results, len(frames))
         return results.view(self.output_frame)
 
+    def in_runs(self, frames: np.ndarray) -> list[np.ndarray]:
+        """Views of the frames, each short enough for one call of the C."""
+        return [frames[start : start + self.frames_a_run] for start in range(0, len(frames), self.frames_a_run)]
+
     def selftest(self) -> int:
         return HostContext(self).call("selftest")
 
@@ -145,8 +149,7 @@ class HostContext:
 
     def _in_place(self, function: str, samples: np.ndarray) -> np.ndarray:
         hops = np.ascontiguousarray(samples).reshape(-1, self._hop)
-        for start in range(0, len(hops), self._runner.frames_a_run):
-            part = hops[start : start + self._runner.frames_a_run]
+        for part in self._runner.in_runs(hops):
             self._runner.library.call(function, self.memory, part, part, len(part))
         return hops.ravel()
 
@@ -187,7 +190,6 @@ class HostStream:
 
     def _in_place(self, function: str, samples: np.ndarray) -> np.ndarray:
         blocks = np.ascontiguousarray(samples).reshape(-1, self.block)
-        for start in range(0, len(blocks), self._runner.frames_a_run):
-            part = blocks[start : start + self._runner.frames_a_run]
+        for part in self._runner.in_runs(blocks):
             self._runner.library.call(function, self._memory, part, len(part), self.block)
         return blocks.ravel()

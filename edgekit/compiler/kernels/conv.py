@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import accumulate
 
 from edgekit.compiler.ir.layers import Call, Extension, Generated
 from edgekit.compiler.ir.views import View
@@ -12,7 +11,7 @@ from edgekit.compiler.kernels.assembly.helium import conv as helium_conv
 from edgekit.compiler.kernels.assembly.shapes import ConvShape, Product, Source
 from edgekit.compiler.kernels.conv_rows import bind_float_rows, bind_rows
 from edgekit.compiler.kernels.conv_tiles import MAX_TILE_DEPTH, bind_tiles
-from edgekit.compiler.kernels.segments import ConvOperands
+from edgekit.compiler.kernels.segments import ConvOperands, placed_in_turn
 from edgekit.compiler.kernels.weights import FloatWeights, IntegerWeights, Weights
 
 _MAX_GENERATED_SEGMENTS = 128
@@ -53,12 +52,11 @@ def _generate(weights: IntegerWeights, operands: ConvOperands, scratch: int, ext
                 Source(name, *steps, is_aligned=not any(n % 4 for n in (operands.pointers[number].start, *steps)))
             )
     groups, _, depth = weights.matrix.shape
-    starts = accumulate((segment.count for segment in segments), initial=0)
     shape = ConvShape(
         product=Product.of(operands.output, depth, weights),
         input_size=operands.first.itemsize,
         sources=tuple(sources),
-        segments=tuple(replace(segment, at=start) for segment, start in zip(segments, starts, strict=False)),
+        segments=tuple(placed_in_turn(segments, lambda count: count)),
         is_grouped=groups > 1,
         scratch=scratch,
     )

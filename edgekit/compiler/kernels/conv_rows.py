@@ -1,12 +1,9 @@
 """The convolutions that compute one output position at a time. A dense layer on one vector is such a layer."""
 
-from dataclasses import replace
-from itertools import accumulate
-
 from edgekit.compiler.ir.layers import Call, type_suffix
 from edgekit.compiler.ir.records import Array, Float32, Int32, Pointer, Record
 from edgekit.compiler.kernels.requantize import Requantization, row_parameters
-from edgekit.compiler.kernels.segments import ConvOperands, Rows, Segment
+from edgekit.compiler.kernels.segments import ConvOperands, Rows, Segment, placed_in_turn
 from edgekit.compiler.kernels.weights import FloatWeights, IntegerWeights, pad_axis
 
 _BLOCK_CHANNELS = 256
@@ -68,5 +65,4 @@ def bind_float_rows(weights: FloatWeights, operands: ConvOperands) -> Call | Non
 
 def _placed_in_row(operands: ConvOperands) -> list[Segment]:
     """The segments are copied one after another to the start of the scratch."""
-    starts = accumulate((operands.output.itemsize * segment.count for segment in operands.segments), initial=0)
-    return [replace(segment, at=start) for segment, start in zip(operands.segments, starts, strict=False)]
+    return placed_in_turn(operands.segments, lambda count: operands.output.itemsize * count)

@@ -1,7 +1,6 @@
 """The integer convolution that computes four output positions at a time."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from itertools import accumulate
 
 import numpy as np
@@ -10,7 +9,7 @@ from edgekit.compiler.ir.layers import Call, type_suffix
 from edgekit.compiler.ir.records import Array, InnerLoop, Int32, Kernel, Pointer, Record
 from edgekit.compiler.ir.views import round_up
 from edgekit.compiler.kernels.requantize import TILE_ROWS, Requantization, Tile, TileRequantizer, tile_sums_bytes
-from edgekit.compiler.kernels.segments import ConvOperands, Rows, Segment
+from edgekit.compiler.kernels.segments import ConvOperands, Rows, Segment, placed_in_turn
 from edgekit.compiler.kernels.weights import IntegerWeights, pad_axis
 
 MAX_TILE_DEPTH = 4096
@@ -66,5 +65,4 @@ def _with_room_to_overread(matrix: np.ndarray) -> np.ndarray:
 
 
 def _placed_in_im2col(segments: Sequence[Segment]) -> list[Segment]:
-    starts = accumulate((2 * round_up(segment.count, 4) for segment in segments), initial=0)
-    return [replace(segment, at=start) for segment, start in zip(segments, starts, strict=False)]
+    return placed_in_turn(segments, lambda count: 2 * round_up(count, 4))

@@ -1,7 +1,8 @@
 """Where a convolution's inputs lie. The inputs of one output position, its row, are a few runs of elements."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from itertools import accumulate
 
 import numpy as np
 
@@ -16,6 +17,12 @@ class Segment(Record, c_type="ek_segment"):
     step: Int32
     count: Int32
     at: Int32
+
+
+def placed_in_turn(segments: Sequence[Segment], room_for: Callable[[int], int]) -> list[Segment]:
+    """Sets each `at` so that the segments follow one another. `room_for` gives the room that so many elements take."""
+    starts = accumulate((room_for(segment.count) for segment in segments), initial=0)
+    return [replace(segment, at=start) for segment, start in zip(segments, starts, strict=False)]
 
 
 class Rows(Record, c_type="ek_rows"):

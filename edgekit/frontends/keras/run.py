@@ -15,6 +15,7 @@ from edgekit.frontends.source import Imported, ImportOptions, free_axes_error
 from edgekit.graph.names import port_names
 from edgekit.graph.states import signals, state_in, state_out, state_pairs
 from edgekit.graph.tensor import Values
+from edgekit.runners.base import frame_count
 
 Shapes = dict[str, tuple[int | None, ...]]
 
@@ -101,7 +102,6 @@ def _run_original(
 ) -> Values:
     """A model over sequences gets the frames as one sequence. Any other gets a call for each frame."""
     batch = model.inputs[0].shape[0] or 1
-    count = len(next(iter(frames.values())))
     states = {name: np.zeros((1, *map(int, shapes[name][1:])), np.float32) for name, _ in pairs if name in shapes}  # type: ignore[arg-type]
 
     graph = keras.Model(model.inputs, model.outputs)
@@ -120,7 +120,7 @@ def _run_original(
             }
             return call(whole)
         results = []
-        for t in range(count):
+        for t in range(frame_count(frames)):
             results.append(call({name: values[t] for name, values in frames.items()}))
             states = {
                 source: results[-1][target].reshape(states[source].shape)

@@ -21,6 +21,7 @@ from edgekit.frontends.source import Imported, ImportOptions
 from edgekit.graph.names import port_names
 from edgekit.graph.tensor import Values
 from edgekit.importers.onnx_file import onnx_errors, open_session
+from edgekit.runners.base import frame_count
 
 _BUILDERS = arithmetic.BUILDERS | convolution.BUILDERS | movement.BUILDERS | recurrent.BUILDERS
 
@@ -129,7 +130,7 @@ def _run_original(
     """`inputs` has the ONNX name and the shape of each port."""
     values = {port: np.zeros(shape, np.float32) for port, (_, shape) in inputs.items()}
     results = []
-    for t in range(len(next(iter(frames.values())))):
+    for t in range(frame_count(frames)):
         values |= {port: sequence[t] for port, sequence in frames.items()}
         feeds = {name: np.reshape(values[port], shape) for port, (name, shape) in inputs.items()}
         results.append(dict(zip(output_names, session.run(None, feeds), strict=True)))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from edgekit.compiler.ir.refusals import refuse, refusing_misfits
+from edgekit.compiler.passes.check import MAX_ELEMENTS
 from edgekit.frontends.states import add_state
 from edgekit.graph.editor import GraphEditor
 from edgekit.graph.model import ABSENT, Graph, Operator
@@ -58,7 +59,7 @@ def _variable_name(op: Operator) -> tuple:
 
 def _starting_at(state: Tensor, values: np.ndarray | None) -> Tensor:
     """A variable that nothing initializes holds zero bytes."""
-    if state.dtype.kind not in "iuf" or state.data is not None or state.size > 1 << 22:
+    if state.dtype.kind not in "iuf" or state.data is not None or state.size > MAX_ELEMENTS:
         raise ValueError("its value is not a tensor of numbers that a state can hold")
     stored = np.zeros(state.shape, state.dtype) if values is None else values.reshape(state.shape)
     if stored.dtype != state.dtype or not np.isfinite(stored).all():

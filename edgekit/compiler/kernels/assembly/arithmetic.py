@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from edgekit.compiler.ir.fixedpoint import Factor
 from edgekit.compiler.ir.layers import Extension
 from edgekit.compiler.ir.records import Array
+from edgekit.compiler.kernels.assembly.dsp import requantize as dsp_requantize
 from edgekit.compiler.kernels.assembly.formula import Formula
 
 Clamp = tuple[int, int]
@@ -54,8 +55,7 @@ class Steps:
             repeat = 1 if bits == 32 else 0x10001
             self.vectors |= {"low": clamp[0] % 2**bits * repeat, "high": clamp[1] % 2**bits * repeat}
         else:
-            self.add(f"cmp {x}, low", "it lt", f"movlt {x}, low", low=clamp[0])
-            self.add(f"cmp {x}, high", "it gt", f"movgt {x}, high", high=clamp[1])
+            self.add(*dsp_requantize.clamp(x), low=clamp[0], high=clamp[1])
 
     def requantize(self, x: str, factor: Factor, zero_point: int, clamp: Clamp) -> None:
         """Scales, adds the zero point, and clamps."""
