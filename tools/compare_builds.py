@@ -30,32 +30,17 @@ _COMPILERS = ("gcc", "clang-19")
 _LEVELS = ("0", "g", "1", "2", "3", "s")
 _DEFAULT_DIALECT = "-std=gnu17"
 _PATH = click.Path(exists=True, path_type=Path)
-_FILTER = """
-#include <stdio.h>
-#include "{name}.h"
-static {name}_ctx ctx;
-static int16_t hop[{hop}];
-int main(void)
-{{
-    int status = {name}_init(&ctx);
-    while (status == 0 && fread(hop, sizeof hop, 1, stdin)) {{
-        status = {name}_process(&ctx, hop, hop);
-        fwrite(hop, sizeof hop, 1, stdout);
-    }}
-    return status;
-}}
-"""
 
 
 def _on_desktop(bundle: Bundle, compiler: str, flags: list[str], pcm: np.ndarray) -> np.ndarray:
+    """Through the bundle's own example, which enhances standard input and then flushes its delay."""
     sources = bundle.c_sources
     flags = [*flags, "-march=native", f"-I{bundle.path.resolve() / 'include'}", *sources.flags]
     with tempfile.TemporaryDirectory() as folder:
-        main_file = Path(folder) / "main.c"
-        main_file.write_text(_FILTER.format(name=sources.name, hop=sources.hop), encoding="utf-8")
-        program = build_host([*sources.files, main_file], main_file.with_suffix(""), flags, [compiler])
+        files = [*sources.files, bundle.path / "examples/main.c"]
+        program = build_host(files, Path(folder) / "example", flags, [compiler])
         done = subprocess.run([program], input=pcm.tobytes(), stdout=subprocess.PIPE, check=True)
-    return np.frombuffer(done.stdout, np.int16)
+    return np.frombuffer(done.stdout, np.int16, len(pcm))
 
 
 def _enhanced(bundle: Bundle, place: str, compiler: str, level: str, pcm: np.ndarray) -> np.ndarray:
